@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 import pyquantbio as pqb
-from pyquantbio._core.files import staged
-from pyquantbio._core.parallel import run_tasks
+from pyquantbio._runtime.files import staged
+from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.datasets._simulate_design import ASSUMPTIONS, DESIGNS
 from pyquantbio.stats.fdr import benjamini_hochberg
 

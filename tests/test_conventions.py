@@ -28,8 +28,8 @@ def test_signatures_follow_the_conventions_and_are_documented(name):
 
 @pytest.mark.parametrize(
     ("package", "forbidden"),
-    [("stats", "anndata _core bridge pp tl get pl cli report"), ("bridge", "anndata pp tl get stats")]
-    + [(package, "cli report") for package in ("_core", "io", "pp", "tl", "get", "pl", "crosscheck")],
+    [("stats", "anndata _data bridge pp tl get pl cli report"), ("bridge", "anndata pp tl get stats")]
+    + [(package, "cli report") for package in ("_data", "io", "pp", "tl", "get", "pl", "crosscheck")],
 )
 def test_imports_point_one_way(package, forbidden):
     for file in (Path(pqb.__path__[0]) / package).rglob("*.py"):

@@ -8,7 +8,8 @@ from scipy import sparse
 from support import gastro, maanova, round_trip, stock_r
 
 import pyquantbio as pqb
-from pyquantbio._core import steps, values
+from pyquantbio._data import values
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 COLUMNS = ["logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B"]

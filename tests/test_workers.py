@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import pyquantbio as pqb
 from pyquantbio import bridge
-from pyquantbio._core.parallel import run_tasks
+from pyquantbio._runtime.parallel import run_tasks
 
 
 def numbers(raw, **options):

@@ -28,9 +28,9 @@ def convert(input_file: Path, output: Path, **options: Any) -> None:
       pyquantbio convert slides.rds slides.h5ad
       pyquantbio convert cells.h5ad cells.rds --kind SingleCellExperiment
     """
-    from pyquantbio._core.files import staged_file
-    from pyquantbio._core.layout import has_dyes
-    from pyquantbio._core.raw import is_raw
+    from pyquantbio._data.layout import has_dyes
+    from pyquantbio._data.raw import is_raw
+    from pyquantbio._runtime.files import staged_file
     from pyquantbio.cli import _h5ad, _input
 
     if output.suffix.lower() not in (".h5ad", *_input.R_SUFFIXES):

@@ -6,7 +6,8 @@ from pathlib import Path
 from anndata import AnnData
 
 import pyquantbio as pqb
-from pyquantbio._core import layout, steps
+from pyquantbio._data import layout
+from pyquantbio._record import steps
 from pyquantbio.cli._h5ad import read_h5ad
 from pyquantbio.cli._options import Options, given_to
 from pyquantbio.errors import InputError

@@ -11,8 +11,8 @@ import polars as pl
 from anndata import AnnData
 
 import pyquantbio as pqb
-from pyquantbio._core import steps
-from pyquantbio._core.files import staged
+from pyquantbio._record import steps
+from pyquantbio._runtime.files import staged
 from pyquantbio.cli._h5ad import write_h5ad
 from pyquantbio.cli._options import Options
 from pyquantbio.errors import InputError, warn

@@ -53,7 +53,7 @@ def test(**options: Any) -> None:
 
     if options["moderate"] or not (options["scale"] or options["input_file"].suffix.lower() == ".h5ad"):
         bridge.preload("limma")
-    from pyquantbio._core.layout import has_dyes
+    from pyquantbio._data.layout import has_dyes
     from pyquantbio.cli import _input, _output
 
     if not options["mixed_model"] and (unused := [n for n in _OF_MIXED_MODEL if options[n] is not None]):

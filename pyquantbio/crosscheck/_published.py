@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pyquantbio._core.files import PathLike
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.crosscheck._published_cells import Printed, parse
 from pyquantbio.crosscheck._published_match import match_columns, match_rows
 from pyquantbio.errors import InputError, listing

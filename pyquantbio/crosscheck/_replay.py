@@ -9,10 +9,11 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._core import steps
-from pyquantbio._core.files import PathLike, staged
+from pyquantbio._methods import collected
+from pyquantbio._record import steps
+from pyquantbio._results.replay import Job, NotCheckableError
+from pyquantbio._runtime.files import PathLike, staged
 from pyquantbio.crosscheck import _replay_script
-from pyquantbio.crosscheck._replay_steps import JOBS, Job, NotCheckableError
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
 
@@ -21,6 +22,7 @@ _TOLERANCE = 1e-8
 _OTHER_TOLERANCES = {"X": 1e-10, "M": 1e-10, "A": 1e-10, "standard_errors": 1e-6, "slopes_F": 1e-6}
 # These matter at any size, so their differences are relative to the value alone.
 _RELATIVE = {"standard_errors", "pvalue", "qvalue", "P.Value", "adj.P.Val"}
+JOBS = collected("replay", "JOBS")
 _NO_COUNTERPART = ("mixed_model", "cluster_samples", "baselines")
 
 
@@ -51,7 +53,7 @@ def replay(
         raise InputError(f"{folder} is not empty. Name a new folder for the script and its data.")
     planned = {step.key: (step, _plan(step, result, samples)) for step in _to_check(result)}
     jobs = {
-        f"{number}-{JOBS[step.name][0]}": (JOBS[step.name][0], job)
+        f"{number}-{job.name}": job
         for number, (step, job) in enumerate(planned.values(), start=1)
         if isinstance(job, Job)
     }
@@ -64,7 +66,7 @@ def replay(
             if isinstance(job, str):
                 rows.append((key, "", 0, np.nan, np.nan, "not checkable", job))
                 continue
-            place, label = Path(scratch, next(places)), key if key != step.name else JOBS[key][0]
+            place, label = Path(scratch, next(places)), key if key != step.name else job.name
             for quantity, stored in job.stored.items():
                 ours, theirs = _replay_script.as_matrix(stored), _replay_script.from_r(place, quantity)
                 *figures, status, note = _agreement(quantity, ours, theirs, job.note)
@@ -90,7 +92,7 @@ def _plan(step: steps.Step, result: AnnData, samples: AnnData | None) -> Job | s
     if not (step.saw(source, "obs") and step.saw(source, "var")):
         return "its input was subset later"
     try:
-        return JOBS[step.name][1](step, source, result)
+        return JOBS[step.name](step, source, result)
     except NotCheckableError as reason:
         return str(reason)
 

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 from pyquantbio import __version__, bridge
-from pyquantbio.crosscheck._replay_steps import Job
+from pyquantbio._results.replay import Job
 from pyquantbio.errors import RError
 from pyquantbio.stats.arrays import Floats
 
@@ -22,11 +22,11 @@ _HEADER = f"""\
 """
 
 
-def write(folder: Path, jobs: Mapping[str, tuple[str, Job]]) -> None:
+def write(folder: Path, jobs: Mapping[str, Job]) -> None:
     """Write each job's data under its folder name, and one script that redoes them all."""
-    sources = ["replay/files"]
-    for place, (name, job) in jobs.items():
-        sources += [*job.sources, f"replay/{name}"]
+    sources = [Path(__file__).with_name("replay_files.R")]
+    for place, job in jobs.items():
+        sources += job.sources
         (folder / place / "from_pyquantbio").mkdir(parents=True)
         params = pd.DataFrame(_flattened(job.params), columns=["name", "key", "type", "value"])
         for part, given in {**job.given, "params": params}.items():
@@ -36,8 +36,8 @@ def write(folder: Path, jobs: Mapping[str, tuple[str, Job]]) -> None:
                 _write_matrix(folder / place / f"{part}.matrix.tsv", given)
         for quantity, stored in job.stored.items():
             _write_matrix(folder / place / "from_pyquantbio" / f"{quantity}.tsv", stored)
-    code = [(bridge.R_FOLDER / "reference" / f"{source}.R").read_text() for source in dict.fromkeys(sources)]
-    calls = "".join(f'replay("{place}", redo_{name})\n' for place, (name, _) in jobs.items())
+    code = [source.read_text() for source in dict.fromkeys(sources)]
+    calls = "".join(f'replay("{place}", redo_{job.name})\n' for place, job in jobs.items())
     (folder / SCRIPT).write_text("\n".join([_HEADER, *code, calls]))
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 from anndata import AnnData
 
-from pyquantbio._core import layout
-from pyquantbio._core.files import PathLike, staged
+from pyquantbio._data import layout
+from pyquantbio._runtime.files import PathLike, staged
 
 _RECORDS = ("Type=GenePix Results 3", "Wavelengths=635\t532", "Comment=Simulated by pyquantbio")
 _PIXELS = 80

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 
 # multtest has only ALL and AML. These patients' numbers are from Bioconductor's golubEsets.
 _T_CELL_PATIENTS = (2, 3, 6, 9, 10, 11, 14, 23)

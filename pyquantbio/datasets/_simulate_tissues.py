@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import steps
-from pyquantbio._core.files import PathLike
+from pyquantbio._record import steps
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.datasets._genepix_files import write_study
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats

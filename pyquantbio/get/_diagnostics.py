@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import comparisons, steps
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.zscores import ON_LINE, QUANTILES

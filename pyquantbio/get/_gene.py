@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import comparisons
+from pyquantbio._methods.markers import comparisons
 from pyquantbio.errors import InputError, listing, unknown
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, listing, unknown
 from pyquantbio.stats.arrays import Floats, Mask
 

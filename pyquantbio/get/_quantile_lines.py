@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import special
 
-from pyquantbio._core import comparisons
+from pyquantbio._methods.markers import comparisons
 
 
 def quantile_lines(cmp: AnnData) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import unknown
 
 _TESTS = ("henderson", "limma")

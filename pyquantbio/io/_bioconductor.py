@@ -8,8 +8,8 @@ from typing import Any
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._core import files
-from pyquantbio._core.files import PathLike
+from pyquantbio._runtime import files
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.errors import InputError, listing
 from pyquantbio.io._r_export import KINDS, export
 from pyquantbio.io._r_import import assemble

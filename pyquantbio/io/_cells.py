@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from pyquantbio._core import limits
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError
 from pyquantbio.io._header import Table
 

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 
-from pyquantbio._core import limits
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError, listing, warn
 
 _ZIP = b"PK\x03\x04"

@@ -10,8 +10,8 @@ import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pyquantbio._core import limits
-from pyquantbio._core.files import PathLike
+from pyquantbio._runtime import limits
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.errors import InputError
 from pyquantbio.io import _excel
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from pyquantbio._core import limits
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError
 
 _SEPARATORS = "\t;,|"

@@ -7,9 +7,10 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.print_grid import print_grid
-from pyquantbio._core.raw import is_raw
+from pyquantbio._data import layout, values
+from pyquantbio._data.print_grid import print_grid
+from pyquantbio._data.raw import is_raw
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.io import _r_slides
 from pyquantbio.io._r_values import (

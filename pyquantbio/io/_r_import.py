@@ -10,8 +10,9 @@ import polars as pl
 from anndata import AnnData
 from scipy import sparse
 
-from pyquantbio._core import layout, steps
-from pyquantbio._core.raw import is_raw
+from pyquantbio._data import layout
+from pyquantbio._data.raw import is_raw
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.io import _r_slides, _spots
 from pyquantbio.io._r_values import (

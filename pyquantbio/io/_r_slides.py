@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquantbio._core import layout
+from pyquantbio._data import layout
 from pyquantbio.io._targets import DYES
 from pyquantbio.stats.arrays import Floats
 

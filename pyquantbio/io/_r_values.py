@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 from scipy import sparse
 
-from pyquantbio._core import values
-from pyquantbio._core.sums import group_sums
+from pyquantbio._data import values
+from pyquantbio._data.sums import group_sums
 from pyquantbio.errors import InputError
 from pyquantbio.io._samples import storable
 from pyquantbio.io._spots import unique_names

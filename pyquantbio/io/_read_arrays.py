@@ -9,9 +9,10 @@ import pandas as pd
 import polars as pl
 from anndata import AnnData
 
-from pyquantbio._core import limits, steps
-from pyquantbio._core.files import PathLike
-from pyquantbio._core.progress import track
+from pyquantbio._record import steps
+from pyquantbio._runtime import limits
+from pyquantbio._runtime.files import PathLike
+from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError
 from pyquantbio.io import _files, _formats, _spots, _tables, _targets
 from pyquantbio.io._scanner import Scan, read_gal, read_scan

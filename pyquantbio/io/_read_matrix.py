@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import limits, steps
-from pyquantbio._core.files import PathLike
-from pyquantbio._core.values import LARGEST_LOG2, check_log_scale
+from pyquantbio._data.values import LARGEST_LOG2, check_log_scale
+from pyquantbio._record import steps
+from pyquantbio._runtime import limits
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.io import (
     _cells,

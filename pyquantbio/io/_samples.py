@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pyquantbio._core.layout import find_column
+from pyquantbio._data.layout import find_column
 from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.io._header import fold
 from pyquantbio.io._tables import check_distinct

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pyquantbio._core import limits
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError, listing
 from pyquantbio.io import _cells, _files, _formats, _header, _numbers
 from pyquantbio.io._header import Table

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from pyquantbio._core import limits
-from pyquantbio._core.files import PathLike
+from pyquantbio._runtime import limits
+from pyquantbio._runtime.files import PathLike
 from pyquantbio.errors import InputError
 from pyquantbio.io import _cells, _files, _header
 from pyquantbio.io._excel import cell_text

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from pyquantbio._core import layout, limits
+from pyquantbio._data import layout
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError, listing
 from pyquantbio.io import _files, _geo, _header, _samples, _scanner, _tables
 from pyquantbio.io._header import fold

@@ -12,8 +12,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.gene_names import gene_names
+from pyquantbio._data import layout, values
+from pyquantbio._data.gene_names import gene_names
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._mixed_model import facts_of

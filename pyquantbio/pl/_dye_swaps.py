@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from pyquantbio._core import quality
+from pyquantbio._data import quality
 from pyquantbio.errors import InputError
 from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._slides import ratios

@@ -6,8 +6,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from pyquantbio import get
-from pyquantbio._core import comparisons, steps
-from pyquantbio._core.gene_names import gene_names
+from pyquantbio._data.gene_names import gene_names
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.get._gene import probe_column
 from pyquantbio.get._markers import best_first

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.pl import _canvas as canvas
 

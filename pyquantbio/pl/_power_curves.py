@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pyquantbio._core import layout
+from pyquantbio._data import layout
 from pyquantbio.errors import InputError
 from pyquantbio.pl import _canvas as canvas
 

@@ -7,9 +7,10 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pyquantbio._core import layout, quality, steps, values
-from pyquantbio._core.print_grid import print_grid
-from pyquantbio._core.sums import group_sums
+from pyquantbio._data import layout, quality, values
+from pyquantbio._data.print_grid import print_grid
+from pyquantbio._data.sums import group_sums
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._comparison import A_LABEL

@@ -4,9 +4,9 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from pyquantbio._core.gene_names import gene_names
+from pyquantbio._data.gene_names import gene_names
+from pyquantbio._results.tested import results_of_test
 from pyquantbio.errors import InputError
-from pyquantbio.get._tested import results_of_test
 from pyquantbio.pl import _canvas as canvas
 
 _BARS = 20

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.pairs import pairing
+from pyquantbio._data import layout, values
+from pyquantbio._methods.markers.pairs import pairing
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 
 

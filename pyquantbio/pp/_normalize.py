@@ -6,11 +6,12 @@ import numpy as np
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.parallel import run_tasks
-from pyquantbio._core.print_grid import print_grid
+from pyquantbio._data import layout, values
+from pyquantbio._data.print_grid import print_grid
+from pyquantbio._methods.normalize.slide import Channels, Settings, log_intensities, normalize_slide
+from pyquantbio._record import steps
+from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import InputError, check_choice, listing, warn
-from pyquantbio.pp._slide import Channels, Settings, log_intensities, normalize_slide
 from pyquantbio.stats.arrays import Floats
 
 BACKGROUND = ("none", "subtract", "half", "minimum", "movingmin", "edwards", "normexp")

@@ -5,9 +5,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.sums import group_sums
-from pyquantbio._core.terms import Names, as_list, codes_of, columns_of
+from pyquantbio._data import layout, values
+from pyquantbio._data.sums import group_sums
+from pyquantbio._design.terms import Names, as_list, codes_of, columns_of
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.batched_fit import MOST_COLUMNS, MOST_DESIGN_VALUES, Cells, Fit, n_columns

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from anndata import AnnData
 
-from pyquantbio._core import comparisons, quality, steps
+from pyquantbio._data import quality
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._record import steps
+from pyquantbio._results.wording import series
 from pyquantbio.report._check import Check as Check
 from pyquantbio.report._sample_checks import sample_checks
-from pyquantbio.report._subject import Subject, series
+from pyquantbio.report._subject import Subject
 from pyquantbio.stats.zscores import ON_LINE
 
 LINES = "Fit of the lines"

@@ -11,7 +11,7 @@ from anndata import AnnData
 from matplotlib import style
 
 from pyquantbio import pl
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.get._markers import best_first
 from pyquantbio.pl import _canvas as canvas

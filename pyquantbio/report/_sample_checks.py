@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import layout, quality, steps, values
-from pyquantbio._core.raw import is_raw
+from pyquantbio._data import layout, quality, values
+from pyquantbio._data.raw import is_raw
+from pyquantbio._record import steps
+from pyquantbio._results.wording import count, series
 from pyquantbio.report._check import Check
-from pyquantbio.report._subject import count, series
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.clustering import pearson_distances
 from pyquantbio.stats.slide_agreement import Doubt, doubts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from anndata import AnnData
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 
 FDR = 0.05
@@ -53,14 +53,3 @@ class Subject:
         """The last step of that name, under any key, if it saw these rows."""
         found = (step for step in reversed(self.history) if step.name == name and step.saw(self.data, "obs"))
         return next(found, None)
-
-
-def count(number: int, noun: str) -> str:
-    """A number with its noun, such as "1 slide" or "9,852 probes"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def series(names: list[str], most: int = 6) -> str:
-    """Names for a sentence: "a, b and c"."""
-    names = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

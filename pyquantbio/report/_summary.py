@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import steps
-from pyquantbio._core.gene_names import gene_names
+from pyquantbio._data.gene_names import gene_names
+from pyquantbio._record import steps
+from pyquantbio._results.tested import results_of_test
+from pyquantbio._results.wording import count, series
 from pyquantbio.get._markers import best_first
-from pyquantbio.get._tested import results_of_test
-from pyquantbio.report._subject import FDR, Subject, count, series
+from pyquantbio.report._subject import FDR, Subject
 
 _FEWEST_COMPARISONS = 5
 _NAMED = 5

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyquantbio._core import layout, steps
-from pyquantbio._core.gene_names import name_column
+from pyquantbio._data import layout
+from pyquantbio._data.gene_names import name_column
+from pyquantbio._record import steps
+from pyquantbio._results.tested import results_of_test
 from pyquantbio.get._markers import best_first
-from pyquantbio.get._tested import results_of_test
 from pyquantbio.report._subject import FDR, Subject
 
 _MOST_ANNOTATIONS = 3

@@ -9,13 +9,14 @@ import jinja2
 from anndata import AnnData
 
 from pyquantbio import __version__
-from pyquantbio._core import layout
-from pyquantbio._core.files import PathLike, staged_file
+from pyquantbio._data import layout
+from pyquantbio._results.wording import count
+from pyquantbio._runtime.files import PathLike, staged_file
 from pyquantbio.errors import InputError, warn
 from pyquantbio.report._checks import checks_of
 from pyquantbio.report._figures import pictures
 from pyquantbio.report._methods import methods
-from pyquantbio.report._subject import Subject, count
+from pyquantbio.report._subject import Subject
 from pyquantbio.report._summary import caveat, sentences, title
 from pyquantbio.report._table import gene_table
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from pyquantbio._core import comparisons, layout, steps
+from pyquantbio._data import layout
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.least_squares import prediction_interval

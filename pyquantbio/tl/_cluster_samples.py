@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import layout, steps, values
+from pyquantbio._data import layout, values
+from pyquantbio._record import steps
+from pyquantbio._results.chosen_genes import Genes, chosen_spots
 from pyquantbio.errors import InputError, warn
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.clustering import FEWEST_SHARED, agreement, pearson_distances
-from pyquantbio.tl._chosen_genes import Genes, chosen_spots
 
 MOST_ROWS = 10_000
 

@@ -7,8 +7,10 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from pyquantbio._core import comparisons, layout, steps
-from pyquantbio._core.comparisons import Lines, Points
+from pyquantbio._data import layout
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._methods.markers.comparisons import Lines, Points
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, listing
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask

@@ -9,16 +9,17 @@ from anndata import AnnData
 from scipy.special import fdtrc
 
 from pyquantbio import bridge
-from pyquantbio._core import steps, values
-from pyquantbio._core.progress import track
-from pyquantbio._core.terms import Names, Terms, gene_of_spot, resolve
+from pyquantbio._data import values
+from pyquantbio._design.terms import Names, Terms, gene_of_spot, resolve
+from pyquantbio._methods.henderson.model import Model
+from pyquantbio._methods.henderson.pool import Pool
+from pyquantbio._record import steps
+from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.stats.array_weights import array_weights
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.batched_fit import Fit
 from pyquantbio.stats.fdr import benjamini_hochberg
-from pyquantbio.tl._henderson_cells import Pool
-from pyquantbio.tl._henderson_model import Model
 
 MOST_WEIGHTED_ROWS = 10_000
 

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pyquantbio import bridge
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.progress import track
-from pyquantbio._core.raw import is_raw
-from pyquantbio._core.sums import group_sums
+from pyquantbio._data import layout, values
+from pyquantbio._data.raw import is_raw
+from pyquantbio._data.sums import group_sums
+from pyquantbio._record import steps
+from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, warn
 from pyquantbio.stats.arrays import Floats
 

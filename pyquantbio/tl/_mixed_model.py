@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._core import steps, values
-from pyquantbio._core.terms import Names, Terms, gene_of_spot
+from pyquantbio._data import values
+from pyquantbio._design.terms import Names, Terms, gene_of_spot
+from pyquantbio._methods.gibbs.chains import LARGEST_RHAT, SMALLEST_ESS, Posterior, sample, summarise
+from pyquantbio._methods.gibbs.data import Data, design_of, terms_of
+from pyquantbio._record import steps
+from pyquantbio._results.chosen_genes import Genes, chosen_spots
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.stats.gibbs.effects import Effects
 from pyquantbio.stats.gibbs.model import PIN, RESIDUAL, Model, with_gene
-from pyquantbio.tl._chosen_genes import Genes, chosen_spots
-from pyquantbio.tl._mixed_model_chains import LARGEST_RHAT, SMALLEST_ESS, Posterior, sample, summarise
-from pyquantbio.tl._mixed_model_data import Data, design_of, terms_of
 
 Kind = Literal["fixed", "random"]
 

@@ -8,8 +8,9 @@ import numpy as np
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._core import comparisons, steps
-from pyquantbio._core.parallel import run_tasks
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._record import steps
+from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import InputError, RError, check_choice, listing, warn
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.quantile_bands import solve_exactly

@@ -9,10 +9,11 @@ from anndata import AnnData
 from numpy.typing import NDArray
 
 from pyquantbio import bridge
-from pyquantbio._core import layout, steps, values
-from pyquantbio._core.comparisons import Lines, Points
-from pyquantbio._core.pairs import Pairing, pairing
-from pyquantbio._core.parallel import run_tasks
+from pyquantbio._data import layout, values
+from pyquantbio._methods.markers.comparisons import Lines, Points
+from pyquantbio._methods.markers.pairs import Pairing, pairing
+from pyquantbio._record import steps
+from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import InputError
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask

@@ -5,7 +5,8 @@ from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import special
 
-from pyquantbio._core import layout, steps
+from pyquantbio._data import layout
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, check_choice
 from pyquantbio.get._markers import best_first
 from pyquantbio.stats.arrays import Floats

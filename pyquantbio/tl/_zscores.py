@@ -3,8 +3,9 @@
 import numpy as np
 from anndata import AnnData
 
-from pyquantbio._core import comparisons, steps
-from pyquantbio._core.comparisons import Lines, Points
+from pyquantbio._methods.markers import comparisons
+from pyquantbio._methods.markers.comparisons import Lines, Points
+from pyquantbio._record import steps
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.zscores import continuous_z, lines_reached, z_of_bin
 

@@ -100,7 +100,7 @@ def test_all_three_steps_from_a_two_colour_table(data, tmp_path):
     model = ["--groupby", "Strain", "--random", "Sample", "--mixed-model", "--genes", 30]
     assert "Full model:" in succeeds("test", *reading, *model, "-o", tmp_path)
     result = ad.read_h5ad(tmp_path / "result.h5ad")
-    names = [step.name for step in pqb._core.steps.history(result)]
+    names = [step.name for step in pqb._record.steps.history(result)]
     assert names == ["read_matrix", "normalize", "remove_effects", "henderson", "mixed_model"]
     assert table(tmp_path / "gene_effects.tsv").shape == (30, 6)
     assert_allclose(table(tmp_path / "variance.tsv"), result.uns["mixed_model"]["variance"])

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from support import stock_r
 
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 
 _PARAMS = """
 params <- split(as.character(settings$value), settings$name)

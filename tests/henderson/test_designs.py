@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import round_trip
 
 import pyquantbio as pqb
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 

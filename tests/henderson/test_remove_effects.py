@@ -5,7 +5,7 @@ from scipy import sparse
 from support import maanova, round_trip, stock_r
 
 import pyquantbio as pqb
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 
 

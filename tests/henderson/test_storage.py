@@ -15,7 +15,7 @@ from henderson.oracle import donors, with_gaps
 from scipy import sparse
 
 import pyquantbio as pqb
-from pyquantbio._core import values
+from pyquantbio._data import values
 from pyquantbio.errors import InputError
 
 

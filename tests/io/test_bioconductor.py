@@ -12,7 +12,7 @@ from scipy import sparse
 from support import gastro, round_trip, stock_r
 
 import pyquantbio as pqb
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioError, PyQuantBioWarning
 
 KINDS = ["RGList", "MAList", "EList", "ExpressionSet", "SummarizedExperiment", "SingleCellExperiment"]

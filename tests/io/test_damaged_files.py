@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from scanner_files import assert_same, matrix, spots, write_gpr, write_study
 
-from pyquantbio._core import limits
+from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError
 from pyquantbio.io import read_arrays, read_matrix
 

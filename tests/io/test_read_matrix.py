@@ -9,7 +9,7 @@ import pytest
 from scanner_files import assert_same, matrix, spots
 from support import maanova, round_trip
 
-from pyquantbio._core import layout
+from pyquantbio._data import layout
 from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.io import read_matrix
 from pyquantbio.io._tables import read_table

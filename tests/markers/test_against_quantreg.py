@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import stock_r
 
 import pyquantbio as pqb
-from pyquantbio._core import comparisons
+from pyquantbio._methods.markers import comparisons
 from pyquantbio.stats.quantile_bands import solve_exactly
 from pyquantbio.tl._quantile_regression import _solve_in_r
 

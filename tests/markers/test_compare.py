@@ -46,7 +46,7 @@ def cells():
 @pytest.mark.parametrize("storage", ["dense", "csr", "csc", "dask", "backed", "backed sparse"])
 def test_group_means_in_log2_from_any_storage(cells, storage, tmp_path, monkeypatch):
     means = cells.to_df().groupby(cells.obs["type"]).mean() / np.log(2)
-    monkeypatch.setattr("pyquantbio._core.values.BLOCK_VALUES", 5000)
+    monkeypatch.setattr("pyquantbio._data.values.BLOCK_VALUES", 5000)
     convert = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix, "backed sparse": sparse.csr_matrix}
     convert["dask"] = lambda x: dask.array.from_array(x, chunks=(20, 150))
     cells.X = convert.get(storage, np.array)(cells.X)

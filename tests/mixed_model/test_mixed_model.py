@@ -11,7 +11,7 @@ from support import round_trip
 
 import pyquantbio as pqb
 from benchmarks.gibbs_study import VARIANCES, simulate
-from pyquantbio._core import steps
+from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:The chains have not converged")

@@ -11,7 +11,7 @@ from scipy import sparse
 from support import gastro, maanova
 
 import pyquantbio as pqb
-from pyquantbio._core import layout
+from pyquantbio._data import layout
 from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.report._sample_checks import sample_checks
 

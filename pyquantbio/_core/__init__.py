@@ -1,1 +1,0 @@
-"""What the public functions share: slots, recorded steps, sample layouts, files and workers."""

@@ -1,0 +1,16 @@
+"""Telling unnormalised scanner data by their values, which outlast any record of steps."""
+
+import numpy as np
+from anndata import AnnData
+
+from pyquantbio._data import values
+from pyquantbio._record import steps
+
+
+def is_raw(adata: AnnData, layer: str | None = None) -> bool:
+    """Whether the values are still log2 of the scanner's foreground, with no `pp.normalize` run."""
+    if "foreground" not in adata.layers or steps.find(adata, "normalize"):
+        return False
+    with np.errstate(divide="ignore", invalid="ignore"):
+        raw = np.log2(values.dense(adata.layers["foreground"]))
+    return not (np.abs(values.dense(values.matrix(adata, layer)) - raw) > 1e-5).any()

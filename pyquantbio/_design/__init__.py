@@ -1,0 +1,1 @@
+"""The design: what keywords or a formula ask of the sample table."""

@@ -1,0 +1,1 @@
+"""The full mixed model of Zou, Yang and Zhu 2006."""

@@ -1,0 +1,1 @@
+"""The F test of Zou, Yang and Zhu 2006."""

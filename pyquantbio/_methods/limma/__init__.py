@@ -1,0 +1,1 @@
+"""limma's linear models."""

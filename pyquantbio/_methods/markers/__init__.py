@@ -1,0 +1,1 @@
+"""The marker method of Huang et al. 2008."""

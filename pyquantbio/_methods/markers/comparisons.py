@@ -1,0 +1,69 @@
+"""Reading a comparisons object: its points and its fitted lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from pyquantbio._record import steps
+from pyquantbio.errors import InputError, unknown
+from pyquantbio.stats.arrays import Floats, Mask
+from pyquantbio.stats.quantile_curves import design
+
+POINTS: list[steps.Slot] = [steps.X, ("layers", "A")]
+COEFFICIENTS: steps.Slot = ("obsm", "coefficients")
+
+
+@dataclass(frozen=True)
+class Points:
+    """Comparisons by probes. `fitted` marks probes that are observed and above the detection floor."""
+
+    m: Floats
+    a: Floats
+    fitted: Mask
+
+    @classmethod
+    def of(cls, m: Floats, a: Floats, floor: Mask) -> "Points":
+        return cls(m, a, np.isfinite(m) & np.isfinite(a) & ~floor)
+
+    def row(self, index: int) -> tuple[Floats, Floats]:
+        """M and A of one comparison's fitted probes."""
+        return self.m[index][self.fitted[index]], self.a[index][self.fitted[index]]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Each comparison's coefficients (quantiles by terms) and knots."""
+
+    quantiles: Floats
+    coefficients: Floats
+    knots: Floats
+
+    def at(self, index: int, a: Floats) -> Floats:
+        """One comparison's lines at `a`, quantiles by points."""
+        return self.coefficients[index] @ design(a, self.knots[index])
+
+
+def points(cmp: AnnData) -> Points:
+    """M and A, without copying."""
+    if "A" not in cmp.layers or 0 in cmp.shape:
+        raise InputError(
+            "This needs comparisons, with M in X and a layer 'A'. Make them with pqb.pp.compare."
+        )
+    floor = np.asarray(cmp.layers.get("floor", False), bool)
+    return Points.of(np.asarray(cmp.X, float), np.asarray(cmp.layers["A"], float), floor)
+
+
+def lines(cmp: AnnData) -> Lines:
+    """What `tl.quantile_regression` stored."""
+    step = steps.require(cmp, "quantile_regression", run="pqb.tl.quantile_regression")
+    return Lines(
+        np.array(step.params["quantiles"]), *map(np.asarray, (cmp.obsm["coefficients"], cmp.obsm["knots"]))
+    )
+
+
+def row_of(cmp: AnnData, other: str) -> int:
+    """The row of the comparison with `other`."""
+    if str(other) not in cmp.obs_names:
+        raise unknown("comparison", other, cmp.obs_names)
+    return cmp.obs_names.get_loc(str(other))

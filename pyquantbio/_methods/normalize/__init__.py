@@ -1,0 +1,1 @@
+"""Normalisation, and the effects that all genes share."""

@@ -1,0 +1,1 @@
+"""The result: one schema for every test."""

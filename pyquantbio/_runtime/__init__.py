@@ -1,0 +1,1 @@
+"""What any step may need: safe files, limits, workers and progress bars."""

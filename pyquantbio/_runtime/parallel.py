@@ -1,0 +1,89 @@
+"""Independent tasks: here, on threads, or on joblib's workers."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from pyquantbio._runtime.progress import track
+from pyquantbio.errors import InputError, PyQuantBioError, warn
+
+T = TypeVar("T")
+
+# A process takes one to two seconds to start its own R. Threads share one R, and overlap only the rest.
+_SECONDS_PER_PROCESS = 2.0
+_SECONDS_FOR_THREADS = 0.25
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+def run_tasks(
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    *,
+    n_jobs: int | None,
+    description: str,
+    seconds: float = 0.0,
+) -> list[T]:
+    """``[function(*task) for task in tasks]``, with each of the workers' warnings raised here once.
+
+    With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
+    expected time on one core.
+    """
+    import joblib
+
+    backend, configured = joblib.parallel.get_active_backend()
+    if n_jobs is None:
+        n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
+    prefer = None
+    if n_jobs is None:
+        most = min(joblib.cpu_count(), len(tasks))
+        n_jobs = min(most, int(seconds / _SECONDS_PER_PROCESS))
+        if n_jobs < 2:
+            n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
+    if n_jobs == 0:
+        raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
+    calls = (joblib.delayed(_run)(function, task, os.getpid()) for task in tasks)
+    try:
+        with one_blas_thread():
+            results = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")(calls)
+            outcomes = list(track(results, description, len(tasks)))
+    except BrokenExecutor as error:
+        raise PyQuantBioError(
+            "A worker process died, most often for lack of memory. Nothing was changed; try n_jobs=1."
+        ) from error
+    for message, category in dict.fromkeys(raised for _, caught in outcomes for raised in caught):
+        warn(message, category)
+    return [result for result, _ in outcomes]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many thin products, which BLAS's threads slow down and round differently. Threads may overlap."""
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
+
+
+def _run(
+    function: Callable[..., T], task: tuple[Any, ...], caller: int
+) -> tuple[T, list[tuple[str, type[Warning]]]]:
+    if os.getpid() == caller:
+        return function(*task), []
+    with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
+        result = function(*task)
+    return result, [(str(warning.message), warning.category) for warning in caught]
