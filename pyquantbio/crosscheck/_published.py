@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pyquantbio._runtime.files import PathLike
-from pyquantbio.crosscheck._published_cells import Printed, parse
+from pyquantbio._tables import sheets
 from pyquantbio.crosscheck._published_match import match_columns, match_rows
+from pyquantbio.crosscheck._published_numbers import Printed, parse
 from pyquantbio.errors import InputError, listing
-from pyquantbio.io import _tables
 from pyquantbio.stats.arrays import Floats
 
 _BASES = {"natural log": math.log(2), "log10": math.log10(2)}
@@ -26,9 +26,9 @@ class Agreement:
     Attributes
     ----------
     n_compared, n_equal
-        The cells compared, and those equal to the printed digits.
+        The values compared, and those equal to the printed digits.
     differences
-        A row for each cell that differs: ``row``, ``column``, ``published`` (as printed) and ``ours``.
+        A row for each value that differs: ``row``, ``column``, ``published`` (as printed) and ``ours``.
     cause
         A flipped sign or another log base, in words, where that explains a column; else None.
     matched_by
@@ -49,7 +49,7 @@ class Agreement:
 
     @property
     def agrees(self) -> bool:
-        """Whether every published row was found, and every compared cell is equal."""
+        """Whether every published row was found, and every compared value is equal."""
         return self.n_equal == self.n_compared > 0 and not self.unmatched
 
     def __bool__(self) -> bool:
@@ -57,8 +57,8 @@ class Agreement:
 
     def __repr__(self) -> str:
         lines = [
-            f"{'Agrees' if self.agrees else 'Does not agree'}: {self.n_equal:,} of {self.n_compared:,} cells "
-            f"are equal to the printed digits, with rows matched by {self.matched_by}."
+            f"{'Agrees' if self.agrees else 'Does not agree'}: {self.n_equal:,} of {self.n_compared:,} "
+            f"values are equal to the printed digits, with rows matched by {self.matched_by}."
         ]
         if self.cause:
             lines.append(self.cause)
@@ -74,7 +74,7 @@ class Agreement:
 
 
 def published(ours: pd.DataFrame, table: pd.DataFrame | PathLike) -> Agreement:
-    """Compare our table with a published one, cell by cell, to the digits that it prints.
+    """Compare our table with a published one, value by value, to the digits that it prints.
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ def published(ours: pd.DataFrame, table: pd.DataFrame | PathLike) -> Agreement:
 
     Returns
     -------
-    The counts of cells compared and equal, the cells that differ, and the cause where it is a flipped
+    The counts of values compared and equal, the values that differ, and the cause where it is a flipped
     sign or another log base. Print it to read it, or ``assert`` it.
     """
     if not isinstance(ours, pd.DataFrame):
@@ -97,16 +97,17 @@ def published(ours: pd.DataFrame, table: pd.DataFrame | PathLike) -> Agreement:
         )
     if isinstance(table, pd.DataFrame):
         table = table.apply(_as_printed)
-    cells, source = _tables.read_table(table).rename(columns={"": "row names"}), str(_tables.describe(table))
-    columns = match_columns(ours, cells)
-    if not columns or cells.empty:
+    fields, source = sheets.read_table(table).rename(columns={"": "row names"}), str(sheets.describe(table))
+    columns = match_columns(ours, fields)
+    if not columns or fields.empty:
         raise InputError(
-            f"Nothing to compare in {source}: it has {len(cells):,} rows, and the columns {listing(cells)}. "
-            f"It needs rows, and columns named like ours: {listing(ours.select_dtypes('number'))}."
+            f"Nothing to compare in {source}: it has {len(fields):,} rows, and the columns "
+            f"{listing(fields)}. It needs rows, and columns named like ours: "
+            f"{listing(ours.select_dtypes('number'))}."
         )
     numbers = ours[list(columns.values())].to_numpy(dtype=float, na_value=np.nan)
-    printed = parse(cells[list(columns)], source)
-    by, labels, rows = match_rows(ours, cells.drop(columns=list(columns)), numbers, printed)
+    printed = parse(fields[list(columns)], source)
+    by, labels, rows = match_rows(ours, fields.drop(columns=list(columns)), numbers, printed)
 
     found, stated = np.flatnonzero(rows >= 0), printed.stated.any(axis=1)
     numbers, printed = numbers[rows[found]], printed[found]
@@ -120,14 +121,14 @@ def published(ours: pd.DataFrame, table: pd.DataFrame | PathLike) -> Agreement:
             {
                 "row": labels.to_numpy()[found[row]],
                 "column": names[column],
-                "published": cells[names].to_numpy()[found[row], column],
+                "published": fields[names].to_numpy()[found[row], column],
                 "ours": numbers[row, column],
             }
         ),
         cause=_cause(numbers, printed, list(columns)),
         matched_by=by,
         unmatched=labels[(rows < 0) & stated].tolist(),
-        ignored=[name for name in cells if name not in columns and _has_decimals(cells[name])],
+        ignored=[name for name in fields if name not in columns and _has_decimals(fields[name])],
     )
 
 

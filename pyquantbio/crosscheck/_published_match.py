@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyquantbio.crosscheck._published_cells import Printed
+from pyquantbio._tables.headers import fold
+from pyquantbio.crosscheck._published_numbers import Printed
 from pyquantbio.errors import InputError, listing
-from pyquantbio.io._header import fold
 from pyquantbio.stats.arrays import Floats
 
 _SYNONYMS = (
@@ -118,7 +118,7 @@ def _assign(theirs: pd.Series, keys: pd.Series, numbers: Floats, printed: Printe
 
 
 def _likeness(numbers: Floats, printed: Printed) -> NDArray[np.intp]:
-    """Two for each equal cell of a row, and one for each that is equal but for its sign."""
+    """Two for each equal value of a row, and one for each that is equal but for its sign."""
     return np.maximum(2 * printed.holds(numbers), printed.holds(-numbers)).sum(axis=1)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from pyquantbio._tables import body, numerals
+from pyquantbio._tables.headers import NUMBER_LIKE, TextTable, fold
 from pyquantbio.errors import InputError, unknown
-from pyquantbio.io import _cells, _numbers, _samples, _spots
-from pyquantbio.io._header import NUMBER_LIKE, Table, fold
+from pyquantbio.io import _samples, _spots
 from pyquantbio.stats.arrays import Floats
 
 _ANNOTATION = re.compile(
@@ -27,14 +28,14 @@ _FEWEST_ROWS_TO_SUSPECT = 20
 
 
 def sort_columns(
-    table: Table, cells: pl.DataFrame, annotation: Collection[str], listed: Collection[str]
+    table: TextTable, fields: pl.DataFrame, annotation: Collection[str], listed: Collection[str]
 ) -> tuple[list[int], list[int]]:
     """The positions of the annotation and of the samples, among which are all that are `listed`."""
     for name in annotation:
         if name not in table.header:
             raise unknown("column", name, table.header)
-    text = _cells.sample(cells.drop(_cells.LINE))
-    marks = ~_numbers.is_missing(text), text.str.contains(_numbers.NUMBER), text.str.contains(r"\d[.,]\d")
+    text = body.sample(fields.drop(body.LINE))
+    marks = ~numerals.is_missing(text), text.str.contains(numerals.NUMBER), text.str.contains(r"\d[.,]\d")
     filled, numeric, decimal = (mark.to_numpy().reshape(len(table.header), -1).sum(axis=1) for mark in marks)
     about: list[int] = []
     samples: list[int] = []
@@ -67,14 +68,14 @@ def sort_columns(
     return about, samples
 
 
-def without_units(cells: pl.DataFrame, about: list[int], samples: list[int]) -> pl.DataFrame:
+def without_units(fields: pl.DataFrame, about: list[int], samples: list[int]) -> pl.DataFrame:
     """The rows without a first one that has neither a gene nor a number, as a row of units has."""
-    first = _cells.text(pl.Series(cells.row(0)[1:], dtype=pl.String))
-    is_units = about and (first[about] == "").all() and not first[samples].str.contains(_numbers.NUMBER).any()
-    return cells[1:] if is_units and cells.height > 1 else cells
+    first = body.text(pl.Series(fields.row(0)[1:], dtype=pl.String))
+    is_units = about and (first[about] == "").all() and not first[samples].str.contains(numerals.NUMBER).any()
+    return fields[1:] if is_units and fields.height > 1 else fields
 
 
-def check_samples(table: Table, about: list[int], samples: list[int], values: Floats) -> None:
+def check_samples(table: TextTable, about: list[int], samples: list[int], values: Floats) -> None:
     """Without a sample table to confirm them, refuse samples that look like something else."""
     names = [table.header[place] for place in samples]
     corner = table.header[about[0]] if about else None
@@ -104,10 +105,10 @@ def check_samples(table: Table, about: list[int], samples: list[int], values: Fl
         )
 
 
-def describe_genes(table: Table, cells: pl.DataFrame, about: list[int]) -> pd.DataFrame:
+def describe_genes(table: TextTable, fields: pl.DataFrame, about: list[int]) -> pd.DataFrame:
     """The `var` table. The first column has the IDs; without one, genes are numbered from 1."""
-    columns = [(table.header[place], _cells.text(cells[str(place)])) for place in about]
-    numbers = pl.int_range(cells.height + 1, eager=True).cast(pl.String)
+    columns = [(table.header[place], body.text(fields[str(place)])) for place in about]
+    numbers = pl.int_range(fields.height + 1, eager=True).cast(pl.String)
     if (
         len(columns) > 1
         and fold(columns[0][0]) in ("", "unnamed0")

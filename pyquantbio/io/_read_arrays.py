@@ -13,8 +13,9 @@ from pyquantbio._record import steps
 from pyquantbio._runtime import limits
 from pyquantbio._runtime.files import PathLike
 from pyquantbio._runtime.progress import track
+from pyquantbio._tables import sheets, text_files
 from pyquantbio.errors import InputError
-from pyquantbio.io import _files, _formats, _spots, _tables, _targets
+from pyquantbio.io import _formats, _spots, _targets
 from pyquantbio.io._scanner import Scan, read_gal, read_scan
 
 # Polars has its own threads, and each file that is being read is held in memory.
@@ -71,13 +72,13 @@ def read_arrays(
         ``ngrid_r``, ``ngrid_c``, ``nspot_r`` and ``nspot_c``, where the spots fill a grid.
     """
     _formats.check_options(source, columns)
-    sheet_source = targets if isinstance(targets, pd.DataFrame) else _files.find(targets)
+    sheet_source = targets if isinstance(targets, pd.DataFrame) else text_files.find(targets)
     beside = Path() if isinstance(sheet_source, pd.DataFrame) else sheet_source.parent
     folder = beside if path is None else Path(path).expanduser()
     sheet = _targets.read_sheet(sheet_source)
     files = _find_files(sheet, folder)
-    samples = None if samples is None else _tables.resolve(samples, beside, folder)
-    gal = None if gal is None else _files.find(gal, beside, folder)
+    samples = None if samples is None else sheets.resolve(samples, beside, folder)
+    gal = None if gal is None else text_files.find(gal, beside, folder)
 
     first = read_scan(files[0], source, columns, annotate=True)
     channels = len(first.foreground) * len(sheet.files[0])
@@ -97,7 +98,7 @@ def read_arrays(
     if layout := _spots.print_layout(annotated):
         adata.uns["layout"] = layout
     tables = {"targets": sheet_source, "samples": samples, "gal": gal}
-    params = {key: _tables.describe(table) for key, table in tables.items()}
+    params = {key: sheets.describe(table) for key, table in tables.items()}
     found = {"files": [file.name for file in files], "source": first.source, "columns": first.columns}
     steps.commit(adata, "read_arrays", params=params | found, writes={})
     return adata
@@ -106,7 +107,7 @@ def read_arrays(
 def _find_files(sheet: _targets.Sheet, folder: Path) -> list[Path]:
     files: dict[Path, Path] = {}
     for name in (name for row in sheet.files for name in row):
-        file = _files.find_in(name, folder)
+        file = text_files.find_in(name, folder)
         if files.setdefault(file.resolve(), file) is not file:
             raise InputError(f"{file.name} is listed twice in {sheet.name}. Give each file one row.")
     return list(files.values())

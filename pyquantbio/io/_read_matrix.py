@@ -11,18 +11,9 @@ from pyquantbio._data.values import LARGEST_LOG2, check_log_scale
 from pyquantbio._record import steps
 from pyquantbio._runtime import limits
 from pyquantbio._runtime.files import PathLike
+from pyquantbio._tables import body, headers, numerals, sheets, text_files
 from pyquantbio.errors import InputError, check_choice, listing, warn
-from pyquantbio.io import (
-    _cells,
-    _files,
-    _geo,
-    _header,
-    _matrix_columns,
-    _numbers,
-    _samples,
-    _scanner,
-    _tables,
-)
+from pyquantbio.io import _geo, _matrix_columns, _samples, _scanner
 from pyquantbio.stats.arrays import Floats
 
 _FEWEST_TO_JUDGE_SCALE = 1000
@@ -63,45 +54,45 @@ def read_matrix(
         ``id`` from the first column, and the other annotation. ``var_names`` are the IDs, made unique.
     """
     check_choice("scale", scale, ["linear", "log2"])
-    file = _files.find(path)
-    samples = None if samples is None else _tables.resolve(samples, file.parent)
+    file = text_files.find(path)
+    samples = None if samples is None else sheets.resolve(samples, file.parent)
     annotation = [annotation] if isinstance(annotation, str) else list(annotation)
-    data = _files.content(file, limits.MATRIX_BYTES)
+    data = text_files.content(file, limits.MATRIX_BYTES)
     _scanner.check_not_scanned(file.name, data)
-    _files.check_text(data, file.name)
+    text_files.check_text(data, file.name)
     from_geo = _geo.is_series_matrix(data)
     table = (
         _geo.locate(file.name, data)
         if from_geo
-        else _header.without_totals(_header.by_shape(file.name, data))
+        else headers.without_totals(headers.by_shape(file.name, data))
     )
-    cells = _cells.read(table, range(len(table.header)))
+    fields = body.read(table, range(len(table.header)))
 
-    facts = None if samples is None else _tables.read_table(samples)
+    facts = None if samples is None else sheets.read_table(samples)
     listed: set[str] = set() if facts is None else _samples.listed_names(facts, table.header)
-    about, positions = _matrix_columns.sort_columns(table, cells, annotation, listed)
+    about, positions = _matrix_columns.sort_columns(table, fields, annotation, listed)
     names = [table.header[place] for place in positions]
-    _tables.check_distinct(names, file.name)
-    cells = _matrix_columns.without_units(cells, about, positions)
-    _numbers.check_not_grouped(table, cells, positions)
-    values = _numbers.read(table, cells, positions)
+    sheets.check_distinct(names, file.name)
+    fields = _matrix_columns.without_units(fields, about, positions)
+    numerals.check_not_grouped(table, fields, positions)
+    values = numerals.read(table, fields, positions)
     if facts is None and not from_geo:
         _matrix_columns.check_samples(table, about, positions, values)
     if 0 < (empty := np.isnan(values).all(axis=1)).sum() < len(names):
         warn(f"These samples of {file.name} have no values: {listing(np.array(names)[empty])}.")
-    var = _matrix_columns.describe_genes(table, cells, about)
+    var = _matrix_columns.describe_genes(table, fields, about)
 
     obs = pd.DataFrame(index=names)
     if from_geo:
         obs = _samples.combine(obs, _geo.sample_facts(table).reindex(names, fill_value=""))
     if facts is not None:
-        obs = _samples.add_facts(obs, facts, str(_tables.describe(samples)), [names])
-    obs = _samples.typed(obs, _tables.describe(samples) or file.name)
+        obs = _samples.add_facts(obs, facts, str(sheets.describe(samples)), [names])
+    obs = _samples.typed(obs, sheets.describe(samples) or file.name)
     adata = AnnData(_to_log2(values, scale, file.name), obs=obs, var=var)
     params = {
         "path": file.name,
         "scale": scale,
-        "samples": _tables.describe(samples),
+        "samples": sheets.describe(samples),
         "annotation": annotation,
     }
     steps.commit(adata, "read_matrix", params=params, writes={})

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pyquantbio._data.layout import find_column
+from pyquantbio._tables.headers import fold
+from pyquantbio._tables.sheets import check_distinct
 from pyquantbio.errors import InputError, listing, warn
-from pyquantbio.io._header import fold
-from pyquantbio.io._tables import check_distinct
 
 _DESIGN = ("array", "dye", "target")
 _MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#DIV/0!", "#NUM!", "#VALUE!")
@@ -47,7 +47,7 @@ def add_facts(
     used = table[column].iloc[[row for row in rows if row >= 0]]
     if repeated := list(used[used.isin(table[column][table[column].duplicated()])]):
         raise InputError(f"More than one row of {where} is for {repeated[0]!r}. Keep one.")
-    if unused := [cell for cell in table[column].drop(used.index) if cell]:
+    if unused := [field for field in table[column].drop(used.index) if field]:
         warn(f"{len(unused):,} of {len(table):,} rows of {where} match no sample: {listing(unused)}.")
     facts = table.drop(columns=[name for name in table if name == "" or name == column])
     if fold(column) == "target" and "target" not in obs:
@@ -58,8 +58,8 @@ def add_facts(
 
 def listed_names(table: pd.DataFrame, header: list[str]) -> set[str]:
     """The sample names, in lower case, in the column of `table` that best fits a matrix's header."""
-    columns = [{cell.lower() for cell in table[name]} for name in _key_order(table)]
-    return max(columns, key=lambda cells: len(cells & {name.lower() for name in header}))
+    columns = [{field.lower() for field in table[name]} for name in _key_order(table)]
+    return max(columns, key=lambda fields: len(fields & {name.lower() for name in header}))
 
 
 def _key_order(table: pd.DataFrame) -> list[str]:
@@ -80,20 +80,20 @@ def combine(obs: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=obs.index)
 
 
-def respell(cells: pd.Series, where: str) -> pd.Series:
+def respell(fields: pd.Series, where: str) -> pd.Series:
     """One spelling, the commonest, for labels that differ only in case, spacing or a final full stop."""
     spellings: dict[str, list[str]] = {}
-    counts = Counter(cells)
-    for cell in sorted(
-        counts, key=lambda cell: (-counts[cell], cell.isupper(), not cell.isascii(), len(cell))
+    counts = Counter(fields)
+    for field in sorted(
+        counts, key=lambda field: (-counts[field], field.isupper(), not field.isascii(), len(field))
     ):
-        key = " ".join(unicodedata.normalize("NFKC", cell).lower().split()).removesuffix(".")
-        if not _GENOTYPE.fullmatch(key) and cell not in _MISSING:
-            spellings.setdefault(key, []).append(cell)
+        key = " ".join(unicodedata.normalize("NFKC", field).lower().split()).removesuffix(".")
+        if not _GENOTYPE.fullmatch(key) and field not in _MISSING:
+            spellings.setdefault(key, []).append(field)
     changes = {other: usual for usual, *others in spellings.values() for other in others}
     if changes:
         warn(f"In {where}, read {listing(f'{old!r} as {new!r}' for old, new in changes.items())}.")
-    return cells.map(lambda cell: changes.get(cell, cell))
+    return fields.map(lambda field: changes.get(field, field))
 
 
 def typed(obs: pd.DataFrame, where: str, *, reference: str | None = None) -> pd.DataFrame:
@@ -105,14 +105,16 @@ def typed(obs: pd.DataFrame, where: str, *, reference: str | None = None) -> pd.
         obs = obs.rename(columns={own: "target"})
     columns = {}
     for name, stored in zip(obs.columns, storable(list(obs.columns), where), strict=True):
-        cells, design = obs[name], name.lower() in _DESIGN
-        cells = cells if name.lower() == "array" else respell(cells, where)
-        cells = cells.mask(cells.isin([""] if design else _MISSING))
-        quantities = cells.mask((cells == reference) & (obs["target"] == reference)) if reference else cells
+        fields, design = obs[name], name.lower() in _DESIGN
+        fields = fields if name.lower() == "array" else respell(fields, where)
+        fields = fields.mask(fields.isin([""] if design else _MISSING))
+        quantities = (
+            fields.mask((fields == reference) & (obs["target"] == reference)) if reference else fields
+        )
         if not design and not _LABEL.fullmatch(fold(name)) and _are_quantities(quantities.dropna(), where):
             columns[stored] = pd.to_numeric(quantities.map(_with_point, na_action="ignore"))
         else:
-            columns[stored] = pd.Categorical(cells, categories=sorted(set(cells.dropna())))
+            columns[stored] = pd.Categorical(fields, categories=sorted(set(fields.dropna())))
     columns.setdefault("target", pd.Categorical(obs.index, categories=obs.index))
     return pd.DataFrame(columns, index=obs.index)
 
@@ -124,26 +126,26 @@ def storable(names: list[str], where: str) -> list[str]:
     return stored
 
 
-def _rows(cells: pd.Series, names: Sequence[str]) -> list[int]:
+def _rows(fields: pd.Series, names: Sequence[str]) -> list[int]:
     """Each name's row, or -1. Letter case is overlooked where that confuses no two names."""
-    exact = {cell: row for row, cell in enumerate(cells)}
-    loose = {cell.lower(): row for cell, row in exact.items()}
+    exact = {field: row for row, field in enumerate(fields)}
+    loose = {field.lower(): row for field, row in exact.items()}
     if len(loose) < len(exact) or len({name.lower() for name in names}) < len(set(names)):
         loose = {}
     return [exact.get(name, loose.get(name.lower(), -1)) for name in names]
 
 
-def _with_point(cell: str) -> str:
-    return cell.replace(",", ".")
+def _with_point(field: str) -> str:
+    return field.replace(",", ".")
 
 
-def _are_quantities(cells: pd.Series, where: str) -> bool:
-    distinct = set(cells)
-    if others := [cell for cell in distinct if not _QUANTITY.fullmatch(cell)]:
+def _are_quantities(fields: pd.Series, where: str) -> bool:
+    distinct = set(fields)
+    if others := [field for field in distinct if not _QUANTITY.fullmatch(field)]:
         if len(distinct) >= 4 * len(others) and not all(map(str.isdigit, others)):
-            warn(f"Column {cells.name!r} of {where} is kept as text, since {min(others)!r} is not a number.")
+            warn(f"Column {fields.name!r} of {where} is kept as text, since {min(others)!r} is not a number.")
         return False
-    commas = [cell for cell in distinct if "," in cell]
-    if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+    commas = [field for field in distinct if "," in field]
+    if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", field) for field in commas):
         return False  # decimals or thousands
-    return len({float(_with_point(cell)) for cell in distinct}) == len(distinct)
+    return len({float(_with_point(field)) for field in distinct}) == len(distinct)

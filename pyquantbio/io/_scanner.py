@@ -10,10 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pyquantbio._runtime import limits
+from pyquantbio._tables import body, headers, numerals, text_files
+from pyquantbio._tables.headers import TextTable
+from pyquantbio._tables.sheets import check_distinct
 from pyquantbio.errors import InputError, listing
-from pyquantbio.io import _cells, _files, _formats, _header, _numbers
-from pyquantbio.io._header import Table
-from pyquantbio.io._tables import check_distinct
+from pyquantbio.io import _formats
 from pyquantbio.stats.arrays import Floats
 
 PLACE = ("block", "row", "column")
@@ -64,9 +65,9 @@ def read_scan(path: Path, source: str | None, columns: Mapping[str, str] | None,
 
 def read_gal(path: Path) -> pl.DataFrame:
     """The spots of a GenePix Array List."""
-    table = _header.by_names(
+    table = headers.by_names(
         path.name,
-        _files.content(path, limits.SHEET_BYTES),
+        text_files.content(path, limits.SHEET_BYTES),
         "block",
         lambda names: {*PLACE, "id"} <= {name.lower() for name in names},
     )
@@ -81,7 +82,7 @@ def read_gal(path: Path) -> pl.DataFrame:
 
 def check_not_scanned(name: str, data: bytes) -> None:
     """Refuse a scanner file that was given in place of another table."""
-    if _header.by_names(name, data, _formats.clue(None), lambda names: _formats.recognise(names, None, None)):
+    if headers.by_names(name, data, _formats.clue(None), lambda names: _formats.recognise(names, None, None)):
         raise InputError(
             f"{name} is a scanner file. List it in a targets file, with the columns FileName, Cy3 and Cy5, "
             "and read that, without a scale."
@@ -90,9 +91,9 @@ def check_not_scanned(name: str, data: bytes) -> None:
 
 def _locate(
     path: Path, source: str | None, columns: Mapping[str, str] | None
-) -> tuple[Table, str, _formats.Format]:
-    data = _files.content(path, limits.SCANNER_BYTES)
-    table = _header.by_names(
+) -> tuple[TextTable, str, _formats.Format]:
+    data = text_files.content(path, limits.SCANNER_BYTES)
+    table = headers.by_names(
         path.name, data, _formats.clue(columns), lambda names: _formats.recognise(names, source, columns)
     )
     found = table and _formats.recognise(table.header, source, columns)
@@ -108,14 +109,14 @@ def _locate(
     automatic = source == "imagene" and _AUTO_SEGMENTED.search(data, 0, table.start)
     if automatic and "E" not in (columns or {}) and table.positions("Background Mean"):  # as limma does
         format = replace(format, columns={**format.columns, "Eb": "Background Mean"})
-    return _header.without_totals(table), source, format
+    return headers.without_totals(table), source, format
 
 
 def _unrecognised(
     name: str, data: bytes, source: str | None, columns: Mapping[str, str] | None
 ) -> InputError:
     if columns:
-        header = {cell.lower() for cell in _header.by_shape(name, data).header}
+        header = {field.lower() for field in headers.by_shape(name, data).header}
         absent = [column for column in columns.values() if column.lower() not in header]
         if absent:
             return InputError(f"{name} has no column {listing(map(repr, absent))}. Check columns=.")
@@ -127,7 +128,7 @@ def _unrecognised(
 
 
 def _read_columns(
-    table: Table, wanted: Mapping[str, str], *, short_rows: bool = False
+    table: TextTable, wanted: Mapping[str, str], *, short_rows: bool = False
 ) -> tuple[pl.DataFrame, dict[str, Floats]]:
     """The spots' description, and the measured columns."""
     for name in wanted.values():
@@ -135,19 +136,19 @@ def _read_columns(
     places = {key: table.positions(name)[0] for key, name in wanted.items()}
     numeric = [key for key in places if key in (*_formats.INTENSITIES, *_COUNTERS, "flag")]
     as_numbers = {places[key] for key in numeric} - {places[key] for key in places if key not in numeric}
-    cells = _cells.read(table, places.values(), numeric=as_numbers, short_rows=short_rows)
-    numbers = dict(zip(numeric, _numbers.read(table, cells, [places[key] for key in numeric]), strict=True))
-    spots = {key: cells[str(place)] for key, place in places.items() if key not in numeric}
+    fields = body.read(table, places.values(), numeric=as_numbers, short_rows=short_rows)
+    numbers = dict(zip(numeric, numerals.read(table, fields, [places[key] for key in numeric]), strict=True))
+    spots = {key: fields[str(place)] for key, place in places.items() if key not in numeric}
     for key in filter(numbers.__contains__, _COUNTERS):
         values = numbers.pop(key)
         valid = (values >= 0) & (values <= _LARGEST_COUNTER) & (values == np.rint(values))
         if not valid.all():
             raise InputError(
-                f"Line {cells[_cells.LINE][int(valid.argmin())]:,} of {table.name} has no valid position in "
+                f"Line {fields[body.LINE][int(valid.argmin())]:,} of {table.name} has no valid position in "
                 f"column {table.header[places[key]]!r}. Correct or remove the line."
             )
         spots[key] = pl.Series(values.astype(np.int64) + int(values.min() == 0))
-    return _with_blocks(pl.DataFrame({_cells.LINE: cells[_cells.LINE], **spots})), numbers
+    return _with_blocks(pl.DataFrame({body.LINE: fields[body.LINE], **spots})), numbers
 
 
 def _with_blocks(spots: pl.DataFrame) -> pl.DataFrame:

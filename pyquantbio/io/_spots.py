@@ -8,8 +8,8 @@ import polars as pl
 from anndata.utils import make_index_unique
 from numpy.typing import NDArray
 
+from pyquantbio._tables.body import LINE, text
 from pyquantbio.errors import InputError, warn
-from pyquantbio.io._cells import LINE, text
 from pyquantbio.io._scanner import PLACE
 
 Order = slice | NDArray[np.intp]

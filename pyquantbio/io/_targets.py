@@ -9,9 +9,10 @@ import pandas as pd
 
 from pyquantbio._data import layout
 from pyquantbio._runtime import limits
+from pyquantbio._tables import headers, sheets, text_files
+from pyquantbio._tables.headers import fold
 from pyquantbio.errors import InputError, listing
-from pyquantbio.io import _files, _geo, _header, _samples, _scanner, _tables
-from pyquantbio.io._header import fold
+from pyquantbio.io import _geo, _samples, _scanner
 
 DYES = ("Cy3", "Cy5")
 _FILE = r"(array|raw|scan|gpr)?(data)?file(name|path)?s?"
@@ -33,15 +34,15 @@ class Sheet:
     def arrays(self) -> list[str]:
         """Each slide's name: its file without the extension, and with its folder if that is needed."""
         files = [PurePosixPath(row[0]) for row in self.files]
-        plain = [file.with_suffix("") if file.suffix in _files.COMPRESSED else file for file in files]
+        plain = [file.with_suffix("") if file.suffix in text_files.COMPRESSED else file for file in files]
         choices = ([file.stem for file in plain], [file.name for file in plain])
         return next((names for names in choices if len(set(names)) == len(names)), list(map(str, files)))
 
 
 def read_sheet(targets: Path | pd.DataFrame) -> Sheet:
     """Sort a sheet's columns into files, dye labels and other facts."""
-    name = str(_tables.describe(targets))
-    table = _tables.read_table(targets) if isinstance(targets, pd.DataFrame) else _read_file(targets)
+    name = str(sheets.describe(targets))
+    table = sheets.read_table(targets) if isinstance(targets, pd.DataFrame) else _read_file(targets)
     files = _file_columns(list(table.columns)) or _columns_of_file_names(table)
     if not files or any(_SCANNED.search(column) for column in table):
         raise _not_a_sheet(name, table)
@@ -62,7 +63,7 @@ def read_sheet(targets: Path | pd.DataFrame) -> Sheet:
     )
 
 
-def one_colour_obs(sheet: Sheet, samples: _tables.Source | None) -> pd.DataFrame:
+def one_colour_obs(sheet: Sheet, samples: sheets.Source | None) -> pd.DataFrame:
     """A row for each file."""
     if len(sheet.labels) > 1:
         raise InputError(
@@ -77,11 +78,11 @@ def one_colour_obs(sheet: Sheet, samples: _tables.Source | None) -> pd.DataFrame
     obs = _samples.combine(obs, facts)
     if samples is not None:
         keys = [arrays, [row[0] for row in sheet.files], targets or arrays]
-        obs = _samples.add_facts(obs, _tables.read_table(samples), str(_tables.describe(samples)), keys)
+        obs = _samples.add_facts(obs, sheets.read_table(samples), str(sheets.describe(samples)), keys)
     return _samples.typed(obs, sheet.name)
 
 
-def two_colour_obs(sheet: Sheet, samples: _tables.Source | None) -> pd.DataFrame:
+def two_colour_obs(sheet: Sheet, samples: sheets.Source | None) -> pd.DataFrame:
     """Two rows for each slide."""
     n_slides, labels = len(sheet.files), sheet.labels
     if not labels and sheet.facts.columns.empty:  # a bare list of files
@@ -102,19 +103,19 @@ def two_colour_obs(sheet: Sheet, samples: _tables.Source | None) -> pd.DataFrame
             facts[column] = facts[column].mask(obs["target"] == reference, reference)
     obs = _samples.combine(obs, facts)
     if samples is not None:
-        table, where = _tables.read_table(samples), str(_tables.describe(samples))
+        table, where = sheets.read_table(samples), str(sheets.describe(samples))
         obs = _samples.add_facts(obs, table, where, [list(obs["target"]), names], optional=reference)
     return _samples.typed(obs, sheet.name, reference=reference)
 
 
 def _read_file(path: Path) -> pd.DataFrame:
-    data = _files.content(path, limits.SHEET_BYTES)
+    data = text_files.content(path, limits.SHEET_BYTES)
     if _geo.is_series_matrix(data):
         raise _expression_table(path.name)
-    table = _header.by_names(path.name, data, "file", lambda names: _file_columns(names) and _has_dye(names))
+    table = headers.by_names(path.name, data, "file", lambda names: _file_columns(names) and _has_dye(names))
     _scanner.check_not_scanned(path.name, data)
-    _files.check_text(data, path.name)
-    return _tables.to_frame(table or _header.by_shape(path.name, data))
+    text_files.check_text(data, path.name)
+    return sheets.to_frame(table or headers.by_shape(path.name, data))
 
 
 def _has_dye(header: list[str]) -> bool:
@@ -138,13 +139,13 @@ def _file_columns(header: list[str]) -> list[str]:
 
 def _columns_of_file_names(table: pd.DataFrame) -> list[str]:
     """Under another header, such as marray's Names, file names are known by their endings."""
-    found = [name for name in table if all(_SCANNED.search(cell) for cell in table[name] if cell)]
+    found = [name for name in table if all(_SCANNED.search(field) for field in table[name] if field)]
     found = [name for name in found if table[name].ne("").any()]
     return found if len(found) == 1 else [name for name in table if fold(name) == "names"][:1]
 
 
 def _not_a_sheet(name: str, table: pd.DataFrame) -> InputError:
-    numeric = table.head(100).map(lambda cell: bool(_header.NUMBER_LIKE.fullmatch(cell)))
+    numeric = table.head(100).map(lambda field: bool(headers.NUMBER_LIKE.fullmatch(field)))
     if numeric.all().sum() >= max(2, table.shape[1] / 2) and not _has_dye(list(table.columns)):
         return _expression_table(name)
     return InputError(

@@ -47,7 +47,7 @@ def test_all_180_cells_of_the_users_guide_from_the_raw_swirl_files(swirl, guide)
     ours, table = pqb.get.results(swirl, "limma"), pd.read_csv(guide, sep="\t")
     result = published(ours, guide)
     assert (result.n_compared, result.n_equal, result.cause, bool(result)) == (180, 180, None, True)
-    assert str(result).startswith("Agrees: 180 of 180 cells")
+    assert str(result).startswith("Agrees: 180 of 180 values")
     assert ours.index[:30].tolist() == swirl.var_names[table["row"] - 1].tolist()
     for frame in (table, table.set_index("row"), table.set_index("row").rename_axis(None)):
         assert published(ours.head(30), frame).n_equal == 180

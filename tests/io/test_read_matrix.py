@@ -10,9 +10,9 @@ from scanner_files import assert_same, matrix, spots
 from support import maanova, round_trip
 
 from pyquantbio._data import layout
+from pyquantbio._tables.sheets import read_table
 from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.io import read_matrix
-from pyquantbio.io._tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 TABLE = matrix()
@@ -165,7 +165,7 @@ def test_sample_tables_that_do_not_fit(read):
     ("text", "message"),
     [
         (CSV[:-15], "Line 31 .* truncated"),
-        (CSV.replace("Abc7", "Abc,7"), "Line 9 .* 6 cells, but the header has 5"),
+        (CSV.replace("Abc7", "Abc,7"), "Line 9 .* 6 fields, but the header has 5"),
         (CSV + "\nG,x,<LOD,1,2\n", "Line 33 .* '<LOD' in column 'Liver'"),
         (CSV.replace("Lung", "Liver"), "2 columns .* named 'Liver'"),
         (CSV.replace("Lung,", ""), "header may lack a name"),

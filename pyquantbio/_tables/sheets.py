@@ -1,4 +1,4 @@
-"""Small tables as people save them, with every cell as text."""
+"""Small tables as people save them, with every field as text."""
 
 import unicodedata
 from collections import Counter
@@ -9,9 +9,9 @@ import pandas as pd
 
 from pyquantbio._runtime import limits
 from pyquantbio._runtime.files import PathLike
+from pyquantbio._tables import body, headers, text_files
+from pyquantbio._tables.excel import field_text
 from pyquantbio.errors import InputError
-from pyquantbio.io import _cells, _files, _header
-from pyquantbio.io._excel import cell_text
 
 Source: TypeAlias = PathLike | pd.DataFrame
 
@@ -23,20 +23,20 @@ def read_table(source: Source) -> pd.DataFrame:
     """
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
-    path = _files.find(source)
-    data = _files.check_text(_files.content(path, limits.SHEET_BYTES), path.name)
-    return to_frame(_header.by_shape(path.name, data))
+    path = text_files.find(source)
+    data = text_files.check_text(text_files.content(path, limits.SHEET_BYTES), path.name)
+    return to_frame(headers.by_shape(path.name, data))
 
 
-def to_frame(table: _header.Table) -> pd.DataFrame:
+def to_frame(table: headers.TextTable) -> pd.DataFrame:
     """All of a table that has been located."""
-    cells = _cells.read(table, range(len(table.header)), short_rows=True).drop(_cells.LINE)
-    return _assemble(table.header, [_cells.text(column).to_list() for column in cells], table.name)
+    fields = body.read(table, range(len(table.header)), short_rows=True).drop(body.LINE)
+    return _assemble(table.header, [body.text(column).to_list() for column in fields], table.name)
 
 
 def resolve(source: Source, *folders: Path) -> Source:
     """A data frame as it is, and a file's name as its path."""
-    return source if isinstance(source, pd.DataFrame) else _files.find(source, *folders)
+    return source if isinstance(source, pd.DataFrame) else text_files.find(source, *folders)
 
 
 def describe(source: Source | None) -> str | None:
@@ -54,13 +54,13 @@ def check_distinct(names: list[str], where: str) -> None:
 
 
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    header = [cell_text(name) for name in frame.columns]
+    header = [field_text(name) for name in frame.columns]
     columns = [column for _, column in frame.items()]
     if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
         name = "" if frame.index.name is None or frame.index.name in frame else str(frame.index.name)
         header, columns = [name, *header], [frame.index.to_flat_index().to_series(), *columns]
     texts = [
-        ["" if missing else cell_text(cell) for cell, missing in zip(column, column.isna(), strict=True)]
+        ["" if missing else field_text(field) for field, missing in zip(column, column.isna(), strict=True)]
         for column in columns
     ]
     table = _assemble(header, texts, "the data frame")
@@ -71,9 +71,9 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _assemble(header: list[str], columns: list[list[str]], where: str) -> pd.DataFrame:
-    kept = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or any(cells)]
+    kept = [(name, fields) for name, fields in zip(header, columns, strict=True) if name or any(fields)]
     names = [name or (f"column {place + 1}" if place else "") for place, (name, _) in enumerate(kept)]
     check_distinct(names, where)
     # macOS writes an accent as a separate character.
-    composed = ([unicodedata.normalize("NFC", cell) for cell in cells] for _, cells in kept)
+    composed = ([unicodedata.normalize("NFC", field) for field in fields] for _, fields in kept)
     return pd.DataFrame(dict(zip(names, composed, strict=True)), dtype=object)

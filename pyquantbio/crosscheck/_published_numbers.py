@@ -1,4 +1,4 @@
-"""Printed numbers as intervals: a cell stands for every value that would print that way."""
+"""Printed numbers as intervals: each stands for every value that would print that way."""
 
 import math
 import re
@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pyquantbio._tables.numerals import MISSING
 from pyquantbio.errors import InputError
-from pyquantbio.io._numbers import MISSING
 from pyquantbio.stats.arrays import Floats, Mask
 
 # As in R's all.equal: digits past these differ from one machine to the next.
@@ -25,7 +25,7 @@ _BLANK = ("", "-", ".", "ns", "n.s.", "nd", "n.d.")
 
 @dataclass(frozen=True)
 class Printed:
-    """Rows by columns. The bounds are NaN for a cell that prints NA, and `stated` is false for a blank."""
+    """Rows by columns. The bounds are NaN for a field that prints NA, and `stated` is false for a blank."""
 
     low: Floats
     high: Floats
@@ -35,7 +35,7 @@ class Printed:
         return Printed(self.low[rows], self.high[rows], self.stated[rows])
 
     def holds(self, ours: Floats) -> Mask:
-        """Where our value would print as the cell does."""
+        """Where our value would print as the field does."""
         return (self.low <= ours) & (ours <= self.high)
 
     def compared(self, ours: Floats) -> Mask:
@@ -43,14 +43,14 @@ class Printed:
         return self.stated & ~(np.isnan(self.low) & np.isnan(ours))
 
 
-def parse(cells: pd.DataFrame, source: str) -> Printed:
+def parse(fields: pd.DataFrame, source: str) -> Printed:
     """The intervals of a table of text."""
-    low, high = np.full((2, *cells.shape), np.nan)
-    stated = np.ones(cells.shape, dtype=bool)
-    texts = cells.to_numpy(dtype=object)
-    has_points = [any(re.search(r"\.\d+$", cell) for cell in column) for column in texts.T]
-    for (row, column), cell in np.ndenumerate(texts):
-        text = _TIMES_TEN.sub("e", unicodedata.normalize("NFKC", cell).translate(_TYPESET).lower())
+    low, high = np.full((2, *fields.shape), np.nan)
+    stated = np.ones(fields.shape, dtype=bool)
+    texts = fields.to_numpy(dtype=object)
+    has_points = [any(re.search(r"\.\d+$", field) for field in column) for column in texts.T]
+    for (row, column), field in np.ndenumerate(texts):
+        text = _TIMES_TEN.sub("e", unicodedata.normalize("NFKC", field).translate(_TYPESET).lower())
         if not (has_points[column] and _GROUPED.fullmatch(text)):
             text = text.replace(",", ".")
         elif "." in text:  # without its own point, 1,234 is ambiguous here
@@ -61,8 +61,8 @@ def parse(cells: pd.DataFrame, source: str) -> Printed:
             stated[row, column] = False
         elif text not in MISSING:
             raise InputError(
-                f"Row {row + 1} of {source} has {cell!r} in column {cells.columns[column]!r}, which is not a "
-                "number as the other cells write them. Correct it, or leave the cell empty."
+                f"Row {row + 1} of {source} has {field!r} in column {fields.columns[column]!r}, which is not "
+                "a number as the other fields write them. Correct it, or leave it empty."
             )
     return Printed(low, high, stated)
 

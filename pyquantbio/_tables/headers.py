@@ -1,4 +1,4 @@
-"""Where a table starts in its file, and what separates its cells."""
+"""Where a table starts in its file, and what separates its fields."""
 
 import csv
 import re
@@ -24,7 +24,7 @@ _TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|mean|average):?"? *[\t;,]')
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A table inside a file: its rows are ``data[start:end]``."""
 
     name: str
@@ -52,25 +52,25 @@ def fold(name: str) -> str:
 
 
 def split(line: str, separator: str) -> list[str]:
-    """The cells of one line."""
+    """The fields of one line."""
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # not a row of this table: a very long cell, or a line end inside it
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # not a row of this table: a very long field, or a line end inside it
         return []
-    return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+    return [unicodedata.normalize("NFC", field.strip()) for field in fields]
 
 
-def by_names(name: str, data: bytes, clue: str, is_header: Callable[[list[str]], object]) -> Table | None:
+def by_names(name: str, data: bytes, clue: str, is_header: Callable[[list[str]], object]) -> TextTable | None:
     """The table under the first line that has the pattern `clue` and that `is_header` accepts."""
     has_clue = re.compile(clue).search
     for line, after in islice(_lines(name, data, 0, len(data)), _MOST_LINES_ABOVE):
         for separator in _SEPARATORS if has_clue(line.lower()) else ():
-            if separator in line and is_header(cells := split(line, separator)):
-                return _table(name, data, separator, cells, after, len(data))
+            if separator in line and is_header(fields := split(line, separator)):
+                return _table(name, data, separator, fields, after, len(data))
     return None
 
 
-def by_shape(name: str, data: bytes, start: int = 0, end: int | None = None) -> Table:
+def by_shape(name: str, data: bytes, start: int = 0, end: int | None = None) -> TextTable:
     """The table whose header is the first line about as wide as the rows, below any title."""
     end = len(data) if end is None else end
     top = islice(_lines(name, data, start, end), _MOST_EMPTY)
@@ -92,7 +92,7 @@ def by_shape(name: str, data: bytes, start: int = 0, end: int | None = None) -> 
     return _table(name, data, separator, rows[first], lines[first][1], end)
 
 
-def without_totals(table: Table) -> Table:
+def without_totals(table: TextTable) -> TextTable:
     """The table without a spreadsheet's last row of totals, which is no gene or spot."""
     end = table.end
     while end > max(table.start, table.end - _MOST_EMPTY) and table.data[end - 1] in b"\r\n\t ;,":
@@ -117,7 +117,7 @@ def _separator(lines: list[str]) -> str:
     best = max(_SEPARATORS, key=agreement)
     if agreement(best) > len(lines) / 2:
         return best
-    # Spaces are write.table's default, but also occur inside the cells of a single column.
+    # Spaces are write.table's default, but also occur inside the fields of a single column.
     return " " if agreement(" ") >= 2 * len(lines) - 1 else "\t"
 
 
@@ -127,7 +127,7 @@ def _usual(widths: list[int]) -> int:
 
 
 def _extent(row: list[str]) -> int:
-    return next((len(row) - place for place, cell in enumerate(reversed(row)) if cell), 0)
+    return next((len(row) - place for place, field in enumerate(reversed(row)) if field), 0)
 
 
 def _is_header(rows: list[list[str]], width: int) -> bool:
@@ -142,15 +142,15 @@ def _is_header(rows: list[list[str]], width: int) -> bool:
         return True
     if len(below[0]) < width or _FIRST_NAME.fullmatch(fold(below[0][0])):
         return False
-    numbers = [any(NUMBER_LIKE.fullmatch(cell) for cell in cells[1:]) for cells in below]
+    numbers = [any(NUMBER_LIKE.fullmatch(field) for field in fields[1:]) for fields in below]
     is_sentence = named == 1 and " " in row[0]
     return numbers[0] or not (numbers[1] or is_sentence)
 
 
-def _table(name: str, data: bytes, separator: str, header: list[str], start: int, end: int) -> Table:
+def _table(name: str, data: bytes, separator: str, header: list[str], start: int, end: int) -> TextTable:
     limits.check(len(header), limits.COLUMNS, "columns", name)
     rows = [split(line, separator) for line, _ in islice(_lines(name, data, start, end), 3)]
     rows = [row for row in rows if any(row)]
     if rows and all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows):
         header = ["", *header]  # R's write.table puts no name above the row names
-    return Table(name, data, separator, header, start, end)
+    return TextTable(name, data, separator, header, start, end)

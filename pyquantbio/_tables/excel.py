@@ -11,7 +11,7 @@ from pyquantbio.errors import InputError, listing, warn
 
 _ZIP = b"PK\x03\x04"
 MAGIC = (_ZIP, b"\xd0\xcf\x11\xe0")
-_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
+_LAST_FIELD = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
 def as_text(data: bytes, name: str, limit: int) -> bytes:
@@ -51,27 +51,27 @@ def as_text(data: bytes, name: str, limit: int) -> bytes:
         for row in rows[top + 1 : bottom + 1]:  # a label that is merged over rows holds for each
             row[column : column + 1] = rows[top][column : column + 1]
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(cell_text, row) for row in rows)
+    csv.writer(text, delimiter="\t").writerows(map(field_text, row) for row in rows)
     return text.getvalue().encode()
 
 
-def cell_text(cell: object) -> str:
-    """A cell as it would be typed: Excel and pandas hold the label 1 as 1.0, and a date as midnight."""
-    if isinstance(cell, str):
-        return cell.strip()
-    return str(cell).removesuffix(".0").removesuffix(" 00:00:00")
+def field_text(field: object) -> str:
+    """A field as it would be typed: Excel and pandas hold the label 1 as 1.0, and a date as midnight."""
+    if isinstance(field, str):
+        return field.strip()
+    return str(field).removesuffix(".0").removesuffix(" 00:00:00")
 
 
 def _check_size(data: bytes, name: str, limit: int) -> None:
-    """Calamine holds a sheet's whole rectangle, so one stray cell far away would exhaust memory."""
+    """Calamine holds a sheet's whole rectangle, so one stray field far away would exhaust memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(member.file_size for member in archive.infolist())
         limits.check(size, limit, "bytes", name)
         limits.check_expansion(size, len(data), name)
         for member in archive.infolist():
             with archive.open(member) as part:
-                last = _LAST_CELL.search(part.read(4096))
+                last = _LAST_FIELD.search(part.read(4096))
             if last:
                 width = sum((letter - 64) * 26**place for place, letter in enumerate(last[1][::-1]))
                 where = f"{name}, which reaches cell {(last[1] + last[2]).decode()},"
-                limits.check(width * int(last[2]), limits.WORKBOOK_CELLS, "cells", where)
+                limits.check(width * int(last[2]), limits.WORKBOOK_FIELDS, "fields", where)

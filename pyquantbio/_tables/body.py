@@ -1,4 +1,4 @@
-"""A table's cells as text, read by polars once every line is known to have the header's width."""
+"""A table's fields as text, read by polars once every line is known to have the header's width."""
 
 import csv
 import io
@@ -10,23 +10,23 @@ import numpy as np
 import polars as pl
 
 from pyquantbio._runtime import limits
+from pyquantbio._tables.headers import TextTable
 from pyquantbio.errors import InputError
-from pyquantbio.io._header import Table
 
 LINE = "line"
 _UNIT_SEPARATOR = "\x1f"
 _LAST_BYTES = b"\r\n"
-_CELLS_IN_SAMPLE, _FEWEST_ROWS_IN_SAMPLE = 20_000, 20
+_FIELDS_IN_SAMPLE, _FEWEST_ROWS_IN_SAMPLE = 20_000, 20
 _BYTES_IN_CACHE = 1 << 18
 
 
 def read(
-    table: Table, positions: Iterable[int], *, numeric: Collection[int] = (), short_rows: bool = False
+    table: TextTable, positions: Iterable[int], *, numeric: Collection[int] = (), short_rows: bool = False
 ) -> pl.DataFrame:
     """The columns at `positions`, each named by its position, and the file's line numbers in `LINE`.
 
-    Cells are raw text, though `numeric` columns are numbers if all their cells are plain ones. Empty
-    rows are left out. With `short_rows`, a line may leave out its last cells.
+    Fields are raw text, though `numeric` columns are numbers if all their fields are plain ones. Empty
+    rows are left out. With `short_rows`, a line may leave out its last fields.
     """
     width, names = len(table.header), [str(position) for position in sorted(set(positions))]
     above = table.data.count(b"\n", 0, table.start)
@@ -37,7 +37,7 @@ def read(
     if n_rows is None:
         data, n_rows = _regular_copy(table, above, short_rows)
         separator, skipped = _UNIT_SEPARATOR, 0
-    limits.check(n_rows * len(names), limits.CELLS, "cells", table.name)
+    limits.check(n_rows * len(names), limits.FIELDS, "fields", table.name)
 
     def parse(floats: Collection[int]) -> pl.DataFrame:
         frame = pl.scan_csv(
@@ -52,58 +52,58 @@ def read(
         )
         return frame.select(names).with_row_index(LINE, above + 1).collect()
 
-    cells = None
+    fields = None
     if n_rows and numeric:
         with suppress(pl.exceptions.PolarsError):
-            cells = parse(numeric)
-    if n_rows and cells is None:
+            fields = parse(numeric)
+    if n_rows and fields is None:
         try:
-            cells = parse(())
+            fields = parse(())
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{table.name} could not be read ({cause}). Export it again.") from error
-    if cells is None or (cells := _without_empty_rows(cells, names)).is_empty():
+    if fields is None or (fields := _without_empty_rows(fields, names)).is_empty():
         raise InputError(f"{table.name} has a header but no rows: it may be truncated. Export it again.")
-    return cells
+    return fields
 
 
-def text(cells: pl.Series) -> pl.Series:
-    """Cells without their quotes and outer spaces, and "" where empty."""
-    cells = cells.fill_null("").str.strip_chars()
-    quoted = cells.str.starts_with('"')
+def text(fields: pl.Series) -> pl.Series:
+    """Fields without their quotes and outer spaces, and "" where empty."""
+    fields = fields.fill_null("").str.strip_chars()
+    quoted = fields.str.starts_with('"')
     if not quoted.any():
-        return cells
-    inner = cells.str.strip_prefix('"').str.strip_suffix('"').str.strip_chars()
+        return fields
+    inner = fields.str.strip_prefix('"').str.strip_suffix('"').str.strip_chars()
     if inner.str.contains('"', literal=True).any():
         inner = inner.str.replace_all('""', '"', literal=True)
-    return inner.zip_with(quoted & cells.str.ends_with('"'), cells)
+    return inner.zip_with(quoted & fields.str.ends_with('"'), fields)
 
 
-def sample(cells: pl.DataFrame) -> pl.Series:
+def sample(fields: pl.DataFrame) -> pl.Series:
     """The text of evenly spaced rows, column after column: enough to judge what the columns hold."""
-    n_rows = max(_FEWEST_ROWS_IN_SAMPLE, _CELLS_IN_SAMPLE // cells.width)
-    rows = np.arange(0, cells.height, max(1, cells.height // n_rows))
-    stacked = pl.concat(cells.get_columns(), rechunk=False)
-    return text(stacked.gather((np.arange(cells.width)[:, None] * cells.height + rows).ravel()))
+    n_rows = max(_FEWEST_ROWS_IN_SAMPLE, _FIELDS_IN_SAMPLE // fields.width)
+    rows = np.arange(0, fields.height, max(1, fields.height // n_rows))
+    stacked = pl.concat(fields.get_columns(), rechunk=False)
+    return text(stacked.gather((np.arange(fields.width)[:, None] * fields.height + rows).ravel()))
 
 
-def _without_empty_rows(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    if any(cells[name].dtype == pl.Float64 and not cells[name].null_count() for name in names[:3]):
-        return cells
-    candidates = _is_blank(cells[names[0]])
+def _without_empty_rows(fields: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    if any(fields[name].dtype == pl.Float64 and not fields[name].null_count() for name in names[:3]):
+        return fields
+    candidates = _is_blank(fields[names[0]])
     if not candidates.any():
-        return cells
-    rows = cells.filter(candidates)
+        return fields
+    rows = fields.filter(candidates)
     blank = _is_blank(pl.concat([rows[name].cast(pl.String) for name in names]))
     empty = rows[np.flatnonzero(blank.to_numpy().reshape(len(names), -1).all(axis=0))]
-    return cells.join(empty.select(LINE), on=LINE, how="anti", maintain_order="left")
+    return fields.join(empty.select(LINE), on=LINE, how="anti", maintain_order="left")
 
 
-def _is_blank(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).fill_null("").str.strip_chars(' \t\r"') == ""
+def _is_blank(fields: pl.Series) -> pl.Series:
+    return fields.cast(pl.String).fill_null("").str.strip_chars(' \t\r"') == ""
 
 
-def _count_regular_lines(table: Table) -> int | None:
+def _count_regular_lines(table: TextTable) -> int | None:
     """The number of lines, or None unless each has the header's number of separators.
 
     Polars fills a short line with nulls, and overlooks a long one when it reads only some columns.
@@ -127,12 +127,12 @@ def _count_regular_lines(table: Table) -> int | None:
     return n_lines
 
 
-def _regular_copy(table: Table, above: int, short_rows: bool) -> tuple[bytes, int]:
+def _regular_copy(table: TextTable, above: int, short_rows: bool) -> tuple[bytes, int]:
     """The rows rewritten to the header's width, and their number."""
     width = len(table.header)
     needed = max((place + 1 for place, name in enumerate(table.header) if name), default=1)
     body = table.data[table.start : table.end].rstrip(_LAST_BYTES)
-    limits.check(body.count(b"\n") * width, limits.CELLS, "cells", table.name)
+    limits.check(body.count(b"\n") * width, limits.FIELDS, "fields", table.name)
     body = re.sub(rb'" +(?=[\t;,|\r\n]|\Z)', b'"', body)
     lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", errors="replace", newline="\n")
     reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
@@ -155,12 +155,12 @@ def _regular_copy(table: Table, above: int, short_rows: bool) -> tuple[bytes, in
     return b"\n".join(rows) + b"\n", len(rows)
 
 
-def _wrong_width(table: Table, line: int, found: int, expected: int) -> InputError:
+def _wrong_width(table: TextTable, line: int, found: int, expected: int) -> InputError:
     fix = (
         "The file is truncated or the line is incomplete: copy it again, or correct the line."
         if found < expected
-        else f"Put quotes round any cell that holds {table.separator!r}, or name every column."
+        else f"Put quotes round any field that holds {table.separator!r}, or name every column."
     )
     return InputError(
-        f"Line {line:,} of {table.name} has {found} cells, but the header has {expected}. {fix}"
+        f"Line {line:,} of {table.name} has {found} fields, but the header has {expected}. {fix}"
     )

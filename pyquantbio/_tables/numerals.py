@@ -1,13 +1,13 @@
-"""Cells as numbers, with decimal commas and thousands marks where the table leaves no doubt."""
+"""Fields as numbers, with decimal commas and thousands marks where the table leaves no doubt."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 
+from pyquantbio._tables import body
+from pyquantbio._tables.headers import TextTable
 from pyquantbio.errors import InputError
-from pyquantbio.io import _cells
-from pyquantbio.io._header import Table
 from pyquantbio.stats.arrays import Floats
 
 MISSING = ["", "na", "n/a", "nan", "null", "#n/a", "#num!", "#div/0!", "#value!", "error", "-", "."]
@@ -19,9 +19,9 @@ _SPACE_GROUPS = _GROUPED.format(mark=r"['\u2019\s]", point="[.,]")
 _FEWEST_OF_EACH = 5
 
 
-def read(table: Table, cells: pl.DataFrame, positions: Sequence[int]) -> Floats:
+def read(table: TextTable, fields: pl.DataFrame, positions: Sequence[int]) -> Floats:
     """The columns at `positions` as the rows of an array, NaN where missing or infinite."""
-    columns = [cells[str(position)] for position in positions]
+    columns = [fields[str(position)] for position in positions]
     if any(column.dtype == pl.String for column in columns):
         columns = [column if column.dtype == pl.String else column.cast(pl.String) for column in columns]
     stacked = pl.concat(columns, rechunk=False)
@@ -29,27 +29,27 @@ def read(table: Table, cells: pl.DataFrame, positions: Sequence[int]) -> Floats:
     def refuse(bad: pl.Series, problem: str) -> None:
         if bad.any():
             index = bad.arg_true()[0]
-            column, row = divmod(index, cells.height)
-            cell = _cells.text(stacked[index : index + 1])[0]
+            column, row = divmod(index, fields.height)
+            field = body.text(stacked[index : index + 1])[0]
             raise InputError(
-                f"Line {cells[_cells.LINE][row]:,} of {table.name} has {cell[:40]!r} in "
+                f"Line {fields[body.LINE][row]:,} of {table.name} has {field[:40]!r} in "
                 f"column {table.header[positions[column]]!r}, {problem}"
             )
 
     numbers = stacked.cast(pl.Float64, strict=False)
     if numbers.null_count() > stacked.null_count():
         odd = numbers.is_null() & stacked.is_not_null()
-        # Most often the odd cells are all NA, and the rest need no second look.
-        if not is_missing(_cells.text(stacked.filter(odd))).all():
-            numbers = _from_written(_cells.text(stacked), table.separator, refuse)
+        # Most often the odd fields are all NA, and the rest need no second look.
+        if not is_missing(body.text(stacked.filter(odd))).all():
+            numbers = _from_written(body.text(stacked), table.separator, refuse)
     values = numbers.to_numpy(writable=True).reshape(len(positions), -1)
     values[np.isinf(values)] = np.nan
     return values
 
 
-def check_not_grouped(table: Table, cells: pl.DataFrame, positions: Sequence[int]) -> None:
+def check_not_grouped(table: TextTable, fields: pl.DataFrame, positions: Sequence[int]) -> None:
     """Refuse counts such as 487 and 1.564, where a thousands mark would pass for a decimal one."""
-    text = _cells.sample(cells.select(map(str, positions)))
+    text = body.sample(fields.select(map(str, positions)))
     text = text.filter(~is_missing(text) & (text != "0"))
     whole, grouped = text.str.contains(r"^-?\d{1,3}$"), text.str.contains(r"^-?[1-9]\d{0,2}[.,]\d{3}$")
     if (whole | grouped).all() and min(whole.sum(), grouped.sum()) >= _FEWEST_OF_EACH:
@@ -60,7 +60,7 @@ def check_not_grouped(table: Table, cells: pl.DataFrame, positions: Sequence[int
 
 
 def is_missing(text: pl.Series) -> pl.Series:
-    """Which cells say that there is no value."""
+    """Which fields say that there is no value."""
     return text.str.to_lowercase().is_in(MISSING)
 
 

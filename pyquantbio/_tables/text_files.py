@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 
 from pyquantbio._runtime import limits
 from pyquantbio._runtime.files import PathLike
+from pyquantbio._tables import excel
 from pyquantbio.errors import InputError
-from pyquantbio.io import _excel
 
 COMPRESSED = (".gz", ".bz2", ".xz")
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -55,14 +55,19 @@ def content(path: Path, limit: int) -> bytes:
             data = _expand(file, opener, limit, path.name) if opener else file.read()
     except OSError as error:
         raise InputError(f"Could not read {path}: {error.strerror}. Check the file's permissions.") from error
-    if data.startswith(_excel.MAGIC):
-        return _excel.as_text(data, path.name, limit)
+    if data.startswith(excel.MAGIC):
+        return excel.as_text(data, path.name, limit)
     if b"\0" in data:
         raise InputError(f"{path.name} is not UTF-8 text: it is UTF-16, binary or damaged. {_SAVE_AS}")
     data = data.removeprefix(codecs.BOM_UTF8)
     if not data or data.isspace():
         raise InputError(f"{path.name} is empty. Copy or export it again.")
     return data if b"\n" in data else data.replace(b"\r", b"\n")  # Excel for Mac ends lines with \r
+
+
+def read_text(path: Path, limit: int = limits.SHEET_BYTES) -> str:
+    """The whole of a small UTF-8 file, plain or compressed, with ``\\n`` for each line end."""
+    return check_text(content(path, limit), path.name).decode().replace("\r\n", "\n")
 
 
 def check_text(data: bytes, name: str) -> bytes:
