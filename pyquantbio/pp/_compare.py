@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data import layout, values
-from pyquantbio._methods.markers.pairs import pairing
+from pyquantbio._methods.markers.pairs import pairing, stacked
+from pyquantbio._methods.markers.ranking import BASELINES, COLUMNS, set_aside
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 
@@ -63,12 +63,12 @@ def compare(
     source = pairing(adata, groups, layer, factor)
     if others is None:
         others = [name for name in groups.categories if name not in (group, source.reference)]
-    m, a, floor, route = zip(*(source.pair(group, other) for other in others), strict=True)
+    m, a, floor, route = stacked(source, group, others)
     comparisons = AnnData(
-        np.array(m),
+        m,
         obs=pd.DataFrame({"group": group, "route": route}, index=others),
-        var=adata.var.copy(),
-        layers={"A": np.array(a), "floor": np.array(floor)},
+        var=set_aside(adata.var, [*COLUMNS, *BASELINES]),
+        layers={"A": a, "floor": floor},
     )
     params = {
         "groupby": groupby,

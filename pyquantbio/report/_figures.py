@@ -11,9 +11,9 @@ from anndata import AnnData
 from matplotlib import style
 
 from pyquantbio import pl
+from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
-from pyquantbio.get._markers import best_first
 from pyquantbio.pl import _canvas as canvas
 from pyquantbio.report._check import Check
 from pyquantbio.report._checks import LINES

@@ -5,10 +5,10 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data.gene_names import gene_names
+from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
 from pyquantbio._results.tested import results_of_test
 from pyquantbio._results.wording import count, series
-from pyquantbio.get._markers import best_first
 from pyquantbio.report._subject import FDR, Subject
 
 _FEWEST_COMPARISONS = 5

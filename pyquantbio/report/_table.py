@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from pyquantbio._data import layout
 from pyquantbio._data.gene_names import name_column
+from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
 from pyquantbio._results.tested import results_of_test
-from pyquantbio.get._markers import best_first
 from pyquantbio.report._subject import FDR, Subject
 
 _MOST_ANNOTATIONS = 3

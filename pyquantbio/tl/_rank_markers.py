@@ -11,16 +11,20 @@ from numpy.typing import NDArray
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
 from pyquantbio._methods.markers.comparisons import Lines, Points
-from pyquantbio._methods.markers.pairs import Pairing, pairing
+from pyquantbio._methods.markers.fitting import (
+    SECONDS_PER_POINT_AND_LINE,
+    checked_grid,
+    fit_comparison,
+    score,
+)
+from pyquantbio._methods.markers.pairs import Pairing, pairing, stacked
+from pyquantbio._methods.markers.rule import Rule, checked_misses
 from pyquantbio._record import steps
 from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import InputError
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.zscores import QUANTILES, z_of_bin
-from pyquantbio.tl._consensus import Rule, checked_misses
-from pyquantbio.tl._quantile_regression import SECONDS_PER_POINT_AND_LINE, checked_grid, fit_comparison
-from pyquantbio.tl._zscores import score
 
 # The stored Z-scores take a byte for each gene and ordered pair of groups.
 MOST_PAIRS_TIMES_GENES = 4_000_000_000
@@ -119,11 +123,6 @@ def rank_markers(
     return adata if copy else None
 
 
-def _points(source: Pairing, group: str, others: list[str]) -> Points:
-    m, a, floor, _ = zip(*(source.pair(group, other) for other in others), strict=True)
-    return Points.of(np.array(m), np.array(a), np.array(floor))
-
-
 def _fit_pairs(
     source: Pairing, group: str, others: list[str], grid: Floats, spline_df: int | None
 ) -> dict[tuple[str, str], tuple[Floats, Floats]]:
@@ -132,7 +131,7 @@ def _fit_pairs(
     both = np.union1d(grid, mirrored)
     fits = {}
     for other in others:
-        m, a = _points(source, group, [other]).row(0)
+        m, a = Points.of(*stacked(source, group, [other])[:3]).row(0)
         fit, knots = fit_comparison(f"{group!r} against {other!r}", m, a, both, spline_df, errors=False)
         fits[group, other] = fit.coefficients[np.searchsorted(both, grid)], knots
         fits[other, group] = -fit.coefficients[np.searchsorted(both, mirrored)], knots
@@ -142,7 +141,7 @@ def _fit_pairs(
 def _select(
     source: Pairing, group: str, others: list[str], lines: Lines, rule: Rule, controls: Mask
 ) -> dict[str, NDArray[Any]]:
-    points = _points(source, group, others)
+    points = Points.of(*stacked(source, group, others)[:3])
     z, continuous = score(points, lines)
     bins = np.where(points.fitted, np.searchsorted(z_of_bin(lines.quantiles), z), -1).astype(np.int8)
     return rule.apply(points, lines, z, continuous, controls) | {

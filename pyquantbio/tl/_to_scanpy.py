@@ -6,10 +6,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pyquantbio._data import layout
+from pyquantbio._methods.markers.ranking import for_scanpy
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, check_choice
-from pyquantbio.get._markers import best_first
-from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.fdr import benjamini_hochberg
 
 
@@ -48,7 +47,7 @@ def to_scanpy(
     if steps.check_key(key_added) == key:
         raise InputError(f"key_added={key!r} would replace the result itself. Use another name.")
     groups = step.params["groups"]
-    order, columns = (_of_markers if step.name == "rank_markers" else _of_test)(adata, key)
+    order, columns = (for_scanpy if step.name == "rank_markers" else _of_test)(adata, key)
     columns["names"] = np.broadcast_to(adata.var_names.to_numpy(object)[:, None], order.shape)
     ranked = {
         name: np.rec.fromarrays(
@@ -69,13 +68,6 @@ def to_scanpy(
     if known is None or known.dtype != "category" or not set(known.cat.categories) >= set(groups):
         adata.obs[groupby] = labels
     return adata if copy else None
-
-
-def _of_markers(adata: AnnData, key: str) -> tuple[NDArray[np.intp], dict[str, NDArray]]:
-    marker, score, m = (adata.varm[f"{key}_{name}"] for name in ("marker", "score", "m_mean"))
-    order = np.column_stack([best_first(*group) for group in zip(marker.T, score.T, strict=True)])
-    none: Floats = np.full(score.shape, np.nan)
-    return order, {"scores": score, "logfoldchanges": m, "pvals": none, "pvals_adj": none}
 
 
 def _of_test(adata: AnnData, key: str) -> tuple[NDArray[np.intp], dict[str, NDArray]]:

@@ -1,13 +1,11 @@
 """Z-scores from the quantile lines."""
 
-import numpy as np
 from anndata import AnnData
 
 from pyquantbio._methods.markers import comparisons
-from pyquantbio._methods.markers.comparisons import Lines, Points
+from pyquantbio._methods.markers.fitting import score
 from pyquantbio._record import steps
 from pyquantbio.stats.arrays import Floats
-from pyquantbio.stats.zscores import continuous_z, lines_reached, z_of_bin
 
 
 def zscores(cmp: AnnData, *, copy: bool = False) -> AnnData | None:
@@ -37,15 +35,3 @@ def zscores(cmp: AnnData, *, copy: bool = False) -> AnnData | None:
     writes: dict[steps.Slot, Floats] = {("layers", "z"): z, ("layers", "z_continuous"): continuous}
     steps.commit(cmp, "zscores", params={}, reads=[comparisons.COEFFICIENTS], writes=writes)
     return cmp if copy else None
-
-
-def score(points: Points, lines: Lines) -> tuple[Floats, Floats]:
-    """The binned and the continuous Z-scores."""
-    z, continuous = np.full(points.m.shape, np.nan), np.full(points.m.shape, np.nan)
-    for row in np.flatnonzero(points.fitted.any(axis=1)).tolist():
-        m, a = points.row(row)
-        heights = lines.at(row, a)
-        reached = lines_reached(m, heights)
-        z[row][points.fitted[row]] = z_of_bin(lines.quantiles)[reached]
-        continuous[row][points.fitted[row]] = continuous_z(m, heights, reached, lines.quantiles)
-    return z, continuous

@@ -9,8 +9,8 @@ from support import stock_r
 
 import pyquantbio as pqb
 from pyquantbio._methods.markers import comparisons
+from pyquantbio._methods.markers.fitting import _solve_in_r
 from pyquantbio.stats.quantile_bands import solve_exactly
-from pyquantbio.tl._quantile_regression import _solve_in_r
 
 STOCK = """
 options <- modifyList(list(quantiles = c(1, 5, 10, 20, 50, 80, 90, 95, 99) / 100, se = "nid", quantile = 0.95,

@@ -88,6 +88,12 @@ class SlideRatios:
 Pairing = GroupMeans | SlideRatios
 
 
+def stacked(source: Pairing, group: str, others: list[str]) -> tuple[Floats, Floats, Mask, list[str]]:
+    """M, A and the floor, each comparisons by probes, and each comparison's route."""
+    m, a, floor, routes = zip(*(source.pair(group, other) for other in others), strict=True)
+    return np.array(m), np.array(a), np.array(floor), list(routes)
+
+
 def pairing(adata: AnnData, groups: pd.Categorical, layer: str | None, factor: float) -> Pairing:
     """Read what the pairs need from `adata`, once. `factor` turns its values into log2."""
     stored = values.matrix(adata, layer)

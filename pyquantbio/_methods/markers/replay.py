@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from pyquantbio._data import layout
 from pyquantbio._methods.markers import comparisons
+from pyquantbio._methods.markers.ranking import COLUMNS, read
 from pyquantbio._record import steps
 from pyquantbio._record.steps import Step
 from pyquantbio._results.replay import (
@@ -17,7 +18,6 @@ from pyquantbio._results.replay import (
     given_layers,
     reference,
 )
-from pyquantbio.get._markers import COLUMNS
 
 _SCRIPT = Path(__file__).with_name("replay.R")
 
@@ -59,8 +59,9 @@ def _markers(step: Step, cmp: AnnData, result: AnnData) -> Job:
 
 
 def _rank_markers(step: Step, adata: AnnData, result: AnnData) -> Job:
-    stored = {name: adata.varm[f"{step.key}_{name}"] for name in (*COLUMNS, "m_mean")}
-    stored["z"] = np.append(adata.uns[step.key]["z_of_bin"], np.nan)[adata.varm[f"{step.key}_z_bin"]]
+    ranking = read(adata, step.key)
+    stored = ranking.columns | {"m_mean": adata.varm[f"{step.key}_m_mean"]}
+    stored["z"] = np.hstack([ranking.z(group) for group in ranking.groups])
     return Job(
         "rank_markers",
         [reference("markers"), _SCRIPT],
