@@ -14,9 +14,9 @@ from matplotlib.patches import Patch
 
 from pyquantbio._data import layout, values
 from pyquantbio._data.gene_names import gene_names
+from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._mixed_model import facts_of
 from pyquantbio.stats.arrays import Codes, Floats
 

@@ -9,9 +9,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.typing import ColorType
 
+from pyquantbio._drawing import canvas
 from pyquantbio._methods.markers import comparisons
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.stats.arrays import Floats
 
 A_LABEL = "A, mean log2 intensity"

@@ -5,10 +5,10 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from pyquantbio._data import quality
+from pyquantbio._drawing import canvas
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._slides import ratios
-from pyquantbio.stats.slide_agreement import doubts
+from pyquantbio.stats.slide_doubts import doubts
 
 _MOST_SLIDES = 60
 

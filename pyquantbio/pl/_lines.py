@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from pyquantbio import get
+from pyquantbio._drawing import canvas
 from pyquantbio._methods.markers import comparisons
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, listing
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._comparison import Comparison, percent, quantile_colour, quantile_legend
 from pyquantbio.stats.least_squares import prediction_interval
 

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 
 from pyquantbio import get
 from pyquantbio._data.gene_names import gene_names
+from pyquantbio._drawing import canvas
 from pyquantbio._methods.markers import comparisons
 from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.get._gene import probe_column
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._comparison import Comparison, group_of, percent
 
 _Z_LIMIT = 3.0

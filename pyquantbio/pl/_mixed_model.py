@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 
 
 def variance_shares(adata: AnnData, key: str = "mixed_model", *, ax: Axes | None = None) -> Axes:

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pyquantbio._data import layout
+from pyquantbio._drawing import canvas
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 
 _COLUMNS = ("design", "assumption", "method", "ratio", "power", "fdr")
 

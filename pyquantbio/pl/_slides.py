@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from pyquantbio._data import layout, quality, values
 from pyquantbio._data.print_grid import print_grid
 from pyquantbio._data.sums import group_sums
+from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.pl._comparison import A_LABEL
 from pyquantbio.stats.arrays import Floats
 

@@ -5,9 +5,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from pyquantbio._data.gene_names import gene_names
+from pyquantbio._drawing import canvas
 from pyquantbio._results.tested import results_of_test
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 
 _BARS = 20
 

@@ -11,10 +11,10 @@ from anndata import AnnData
 from matplotlib import style
 
 from pyquantbio import pl
+from pyquantbio._drawing import canvas
 from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
-from pyquantbio.pl import _canvas as canvas
 from pyquantbio.report._check import Check
 from pyquantbio.report._checks import LINES
 from pyquantbio.report._sample_checks import DYE_LABELS

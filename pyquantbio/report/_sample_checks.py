@@ -13,7 +13,7 @@ from pyquantbio._results.wording import count, series
 from pyquantbio.report._check import Check
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.clustering import pearson_distances
-from pyquantbio.stats.slide_agreement import Doubt, doubts
+from pyquantbio.stats.slide_doubts import Doubt, doubts
 
 DYE_LABELS = "Dye labels"
 

@@ -1,181 +1,121 @@
-"""Whether two-colour slides agree with their labels, from the correlations of their log ratios.
+"""How well two-colour slides agree with each other, from the correlations of their log ratios.
 
-Slides with the same two groups should correlate once their ratios face the same way. That shows a wrong
-label, but between two slides not which one has it. Slides that share just one group settle that, in
-experiments where such slides do tend to agree: they need not, if a group lies between two others.
+Slide i has the group R(i) in its red channel and G(i) in its green. For gene g, its log ratio is
+
+    M_ig = mu_R(i),g - mu_G(i),g + d_g + e_ig                                                    (1)
+
+where mu is a group's true level, d is the gene's own dye bias and e is noise. Two slides share the terms of
+the groups that they have in common, with a sign that says whether those groups are under the same dye:
+
+    k_ij = [R(i) = R(j)] + [G(i) = G(j)] - [R(i) = G(j)] - [G(i) = R(j)]                         (2)
+
+They are *replicates* if |k| = 2, and *related* if |k| = 1. Over genes, (1) gives replicates the covariance
+sign(k) var(mu_R - mu_G) + var(d). So, with s_i the SD of slide i's ratios, right labels make this positive:
+
+    r_ij = sign(k_ij) (cov(M_i, M_j) - var(d)) / (s_i s_j)                                       (3)
+
+`slide_doubts` judges the labels from it.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.factors import ratio
 
-_BINS = 20
+_INTENSITY_BINS = 20
+_FEWEST_SPOTS = 5 * _INTENSITY_BINS
 _CLIP_SDS = 5
-_CLEAR = 0.1
-_STRONG = 0.25
-_CLOSE = 0.75
+_CLEAR_CORRELATION = 0.1
 _CHANCE_SDS = 4
-_PAIRS_TO_OUTVOTE = 4
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """Slides whose labels the data contradict.
-
-    ``reversed``: each of them, against its replicates. ``either``: some of them, but which is unknown.
-    ``dye``: as ``either``, and gene-specific dye bias would look the same. ``opposed``: all of them,
-    against slides of other pairs. ``unlike``: they hardly agree with their replicates. ``strayed``: they
-    agree better with slides of other pairs.
-    """
-
-    kind: Literal["reversed", "either", "dye", "opposed", "unlike", "strayed"]
-    slides: Codes
-    correlation: float
+_FLAT = 1e-6
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Slides by slides: the correlation, signed so that right labels make it positive, and the links."""
+    """The first three are slides by slides, and the next three have a value for each slide."""
 
-    signed: Floats
+    correlation: Floats  # r of (3)
     replicate: Mask
     related: Mask
-    forward: Mask
-    dye_known: Mask
-    spread: Floats
-    least: float
+    forward: Mask  # which way round the slide has its two groups
+    dye_known: Mask  # whether two other dye swaps or more gave var(d)
+    spread: Floats  # in proportion to s
+    least: float  # a smaller correlation says nothing
 
     def mean(self, links: Mask) -> Floats:
-        """Each slide's mean over its `links`; NaN without any."""
-        return ratio((self.signed * links).sum(axis=1), links.sum(axis=1), np.nan)
+        """Each slide's mean correlation over its `links`; NaN without any."""
+        return ratio((self.correlation * links).sum(axis=1), links.sum(axis=1), np.nan)
 
 
 def centred(m: Floats, a: Floats, block: Codes) -> Floats:
     """Slides by spots, without the trend in A, the print-tip means and wild values. Missing becomes 0."""
     result = np.zeros(m.shape)
-    for row, (ratios, levels) in enumerate(zip(m, a, strict=True)):
-        order = np.flatnonzero(np.isfinite(ratios))
-        if len(order) < 5 * _BINS:
+    for slide, (ratios, levels) in enumerate(zip(m, a, strict=True)):
+        spots = np.flatnonzero(np.isfinite(ratios))
+        if len(spots) < _FEWEST_SPOTS:
             continue
-        order = order[np.argsort(levels[order])]
-        left = ratios[order]
-        for codes in (np.arange(len(order)) * _BINS // len(order), block[order]):
-            left -= ratio(np.bincount(codes, left), np.bincount(codes))[codes]
+        spots = spots[np.argsort(levels[spots])]
+        intensity_bin = np.arange(len(spots)) * _INTENSITY_BINS // len(spots)
+        left = _minus_means(_minus_means(ratios[spots], intensity_bin), block[spots])
         limit = _CLIP_SDS * left.std()
-        result[row, order] = left.clip(-limit, limit)
+        result[slide, spots] = left.clip(-limit, limit)
     return result
 
 
 def agreement(ratios: Floats, red: Codes, green: Codes) -> Agreement:
-    """From `centred` ratios and each slide's two groups, in which -1 is unknown."""
+    """Equation (3), from `centred` ratios and each slide's two groups, in which -1 is unknown."""
     covariance = ratios @ ratios.T
     spread = np.sqrt(covariance.diagonal())
-    usable = (red != green) & (np.minimum(red, green) >= 0) & (spread > 1e-6)
-    same, crossed = (
-        (red[:, None] == first).astype(int) + (green[:, None] == second)
-        for first, second in ((red, green), (green, red))
-    )
-    shared = (same - crossed) * np.outer(usable, usable)
-    replicate, forward = np.abs(shared) == 2, red < green
+    usable = (red != green) & (np.minimum(red, green) >= 0) & (spread > _FLAT)
+    shared = _shared_groups(red, green) * np.outer(usable, usable)
+    replicate, related, forward = np.abs(shared) == 2, np.abs(shared) == 1, red < green
 
-    # Gene-specific dye bias makes a true swap disagree. Other swaps, where groups cancel, show its size.
-    pairs = _pairs(replicate)
-    swaps = [pair for pair in pairs if 0 < forward[pair].sum() < len(pair)]
-    balance = np.zeros((len(swaps), len(red)))
-    for weights, pair in zip(balance, swaps, strict=True):
-        weights[pair] = 0.5 / np.bincount(forward[pair])[forward[pair].astype(int)]
-    with_dye, dye_known = covariance @ balance.T, np.zeros(len(red), bool)
-    for pair in swaps:
-        if (others := balance[:, pair[0]] == 0).any():
-            bias = np.median((balance[~others] @ with_dye)[0, others])
-            covariance[np.ix_(pair, pair)] -= max(bias, 0)
-            dye_known[pair] = others.sum() > 1
+    swaps = [slides for slides in replicate_sets(replicate) if 0 < forward[slides].sum() < len(slides)]
+    dye_known = np.zeros(len(red), bool)
+    for slides, variance in zip(swaps, _dye_variances(covariance, swaps, forward), strict=True):
+        covariance[np.ix_(slides, slides)] -= variance
+        dye_known[slides] = len(swaps) > 2
 
-    signed = (np.sign(shared) * ratio(covariance, np.outer(spread, spread))).clip(-1, 1)
+    correlation = (np.sign(shared) * ratio(covariance, np.outer(spread, spread))).clip(-1, 1)
     np.fill_diagonal(replicate, False)
-    least = max(_CLEAR, _CHANCE_SDS / np.sqrt(max(ratios.shape[1], 1)))
-    return Agreement(signed, replicate, np.abs(shared) == 1, forward, dye_known, spread, least)
+    # A correlation over n spots has a standard error of 1 / sqrt(n) by chance.
+    least = max(_CLEAR_CORRELATION, _CHANCE_SDS / np.sqrt(max(ratios.shape[1], 1)))
+    return Agreement(correlation, replicate, related, forward, dye_known, spread, least)
 
 
-def doubts(found: Agreement) -> list[Doubt]:
-    """What contradicts the labels, a pair of groups at a time."""
-    pairs = _pairs(found.replicate | np.diag((found.replicate | found.related).any(axis=1)))
-    sides = [_sides(found.signed[np.ix_(pair, pair)], found.least) for pair in pairs]
-    sound = np.zeros(len(found.signed), bool)
-    for pair, side in zip(pairs, sides, strict=True):
-        sound[pair] = (side > 0).all()
-
-    raised, firsts = [], [pair[0] for pair in pairs]
-    for pair, side in zip(pairs, sides, strict=True):
-        witnesses = sound.copy()
-        witnesses[pair] = False
-        voters = witnesses & found.related[pair[0]]
-        votes = (side @ found.signed[pair] / len(pair))[voters]
-        n_witnesses = voters[firsts].sum()
-        usual = found.signed[found.related & witnesses & witnesses[:, None]]
-        if (side < 0).any():
-            raised.append(_blame(found, pair, side, votes, usual))
-        elif n_witnesses >= _PAIRS_TO_OUTVOTE and _lean(usual, _STRONG) > 0 and _lean(votes, _STRONG) < 0:
-            raised.append(Doubt("opposed", pair, float(votes.mean())))
-        elif len(weak := _weak(found, pair, witnesses)):
-            raised.append(Doubt("unlike", weak, float(found.mean(found.replicate)[weak].mean())))
-    return raised or _strays(found)
-
-
-def _weak(found: Agreement, pair: Codes, witnesses: Mask) -> Codes:
-    """Slides that hardly agree with their replicates, in an experiment where the others do."""
-    own, peers = found.mean(found.replicate), witnesses & found.replicate.any(axis=1)
-    if len(pair) < 2 or not peers.any() or (usual := np.median(own[peers])) < 2 * _STRONG:
-        return pair[:0]
-    # Groups that are alike leave only noise, which does not correlate, but then the ratios are small.
-    if found.spread[pair].max() < _CLOSE * np.median(found.spread[peers]):
-        return pair[:0]
-    weak = pair[own[pair] < _STRONG * usual]
-    outside = found.mean(found.related & witnesses)[weak]
-    if len(weak) == len(pair) == 2 and outside.max() > _STRONG and abs(outside.min()) < found.least:
-        return weak[[outside.argmin()]]
-    return weak
-
-
-def _strays(found: Agreement) -> list[Doubt]:
-    own, other = (np.where(links, found.signed, -1).max(axis=1) for links in (found.replicate, found.related))
-    strays = np.flatnonzero(found.replicate.any(axis=1) & (other > _CLOSE) & (other > own + _STRONG))
-    return [Doubt("strayed", strays, float(other[strays].mean()))] if len(strays) else []
-
-
-def _pairs(links: Mask) -> list[Codes]:
+def replicate_sets(links: Mask) -> list[Codes]:
     """The slides of each pair of groups, from links that join each slide to itself too."""
     firsts = np.unique(links.argmax(axis=1)[links.any(axis=1)])
     return [np.flatnonzero(links[first]) for first in firsts]
 
 
-def _sides(signed: Floats, least: float) -> Floats:
-    """Turn over (-1) the replicate that disagrees most, until none does."""
-    side, others = np.ones(len(signed)), signed - np.diag(signed.diagonal())
-    while (support := side * (others @ side)).min() < -least * (len(side) - 1):
-        side[support.argmin()] *= -1
-    return side
+def _minus_means(values: Floats, codes: Codes) -> Floats:
+    return values - ratio(np.bincount(codes, values), np.bincount(codes))[codes]
 
 
-def _lean(correlations: Floats, least: float) -> int:
-    """The sign that nearly all of `correlations` have, if it is clear, or else 0."""
-    for sign in (1, -1):
-        if len(correlations) and (sign * correlations > 0).mean() >= 0.85:
-            return sign if sign * correlations.mean() > least else 0
-    return 0
+def _shared_groups(red: Codes, green: Codes) -> Codes:
+    """Equation (2)."""
+
+    def equal(first: Codes, second: Codes) -> Codes:
+        return np.equal.outer(first, second).astype(np.intp)
+
+    return equal(red, red) + equal(green, green) - equal(red, green) - equal(green, red)
 
 
-def _blame(found: Agreement, pair: Codes, side: Floats, votes: Floats, usual: Floats) -> Doubt:
-    correlation = float(found.signed[np.ix_(pair[side > 0], pair[side < 0])].mean())
-    if len(np.unique(found.forward[pair] ^ (side < 0))) == 1 and not found.dye_known[pair[0]]:
-        return Doubt("dye", pair, correlation)
-    right = np.sign(side.sum())
-    if not right and _lean(usual, found.least) > 0:
-        right = _lean(votes, found.least)
-    return (
-        Doubt("reversed", pair[side != right], correlation) if right else Doubt("either", pair, correlation)
-    )
+def _dye_variances(covariance: Floats, swaps: list[Codes], forward: Mask) -> Floats:
+    """var(d) for each set of dye-swapped slides, or 0 for a lone set.
+
+    In the mean of a set's forward and reverse ratios the groups cancel, which leaves D = d + noise. Two sets
+    share only d, so cov(D, D') estimates var(d). The median over the other sets withstands a wrong label.
+    """
+    if len(swaps) < 2:
+        return np.zeros(len(swaps))
+    balance = np.zeros((len(swaps), len(forward)))
+    for weights, slides in zip(balance, swaps, strict=True):
+        way = forward[slides].astype(int)
+        weights[slides] = 0.5 / np.bincount(way)[way]
+    between = balance @ covariance @ balance.T
+    np.fill_diagonal(between, np.nan)
+    return np.nanmedian(between, axis=1).clip(0)

@@ -57,8 +57,8 @@ def panels(ax: Axes | None, rows: int, columns: int, size: Size, **grid: Any) ->
     if place is None:
         raise InputError("This figure has several panels, so ax= must be a subplot, as from plt.subplots().")
     ax.remove()
-    cells = place.subgridspec(rows, columns, **grid)
-    made = [[axes(parent.add_subplot(cells[row, at])) for at in range(columns)] for row in range(rows)]
+    places = place.subgridspec(rows, columns, **grid)
+    made = [[axes(parent.add_subplot(places[row, at])) for at in range(columns)] for row in range(rows)]
     return parent.figure, np.array(made)
 
 

@@ -1,0 +1,1 @@
+"""What the figures of `pl` and the report share."""
