@@ -11,7 +11,7 @@ prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pyquantbio-r45
 
 # In the order of their dependencies.
 bioconductor=(
-  limma biocgenerics biobase multtest s4vectors iranges zlibbioc xvector matrixgenerics s4arrays sparsearray
+  limma edger biocgenerics biobase multtest s4vectors iranges zlibbioc xvector matrixgenerics s4arrays sparsearray
   delayedarray ucsc.utils genomeinfodbdata genomeinfodb genomicranges summarizedexperiment singlecellexperiment
 )
 
@@ -40,7 +40,8 @@ unset R_HOME
 if [ ! -e "$prefix/complete" ]; then
   rm -rf "$prefix"
   "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    python=3.12 r-base=4.5 r-quantreg r-statmod r-lme4 r-matrixstats r-abind r-crayon r-httr r-jsonlite zlib
+    python=3.12 r-base=4.5 r-quantreg r-statmod r-locfit r-lmertest r-matrixstats r-abind r-crayon r-httr \
+    r-jsonlite zlib
   build_bioconductor
   touch "$prefix/complete"
 fi

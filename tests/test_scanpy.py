@@ -18,6 +18,7 @@ PLOTS = ["", "_dotplot", "_heatmap", "_matrixplot", "_stacked_violin", "_tracksp
 @pytest.fixture(scope="module")
 def pbmc():
     cells = sc.datasets.pbmc68k_reduced().raw.to_adata()
+    del cells.uns["rank_genes_groups"]
     pqb.tl.rank_markers(cells, "bulk_labels", log_base=np.e)
     pqb.tl.henderson(cells, "bulk_labels", random=[], log_base=np.e)
     return cells

@@ -9,8 +9,8 @@ from anndata import AnnData
 
 from pyquantbio._design.terms import as_list
 from pyquantbio._record import steps
+from pyquantbio._results import store, tables
 from pyquantbio.errors import InputError, unknown
-from pyquantbio.get._results import results
 from pyquantbio.stats.arrays import Mask
 
 FDR = 0.05
@@ -41,7 +41,9 @@ def chosen_spots(adata: AnnData, genes: Genes) -> tuple[Mask, list[steps.Slot]]:
 
 def _from_test(adata: AnnData, count: int | np.integer | None) -> pd.Index:
     steps.require(adata, TEST, run="tl.henderson (or name the genes with genes=)", same=["obs"])
-    qvalues = results(adata, TEST)["qvalue"].dropna()
+    result = store.read(adata, TEST)
+    test = store.only(result)[1]
+    qvalues = test.table["qvalue"].iloc[tables.best_first(result, test)].dropna()
     if count is None:
         if (found := int((qvalues < FDR).sum())) < 2:
             raise InputError(

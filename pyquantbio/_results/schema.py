@@ -39,7 +39,7 @@ class Test:
 
 @dataclass(frozen=True)
 class Part:
-    """The fit of one subset. Its first test is the one that it answers with by default.
+    """The fit of one subset. It answers by default with its contrasts, unless a joint test comes first.
 
     `facts` go to ``uns``, so they hold only what h5ad can store, and a user's text is never a key. All have
     ``model`` as text, and the lists ``groups`` (tested) and ``random``, which may be empty. `matrices` have a
@@ -52,7 +52,7 @@ class Part:
     ``variance``
         The variance component of each term in ``random``. The residual's is the column ``var_residual``.
 
-    A method may add facts and matrices of its own. `weights` has a variance factor's inverse for each row
+    A method may add facts and 2-D matrices of its own. `weights` has a variance factor's inverse for each row
     that was fitted.
     """
 

@@ -1,34 +1,44 @@
 """Results in the form of scanpy's ``rank_genes_groups``."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from anndata import AnnData
-from numpy.typing import NDArray
-from scipy import special
 
 from pyquantbio._data import layout
 from pyquantbio._methods.markers.ranking import for_scanpy
 from pyquantbio._record import steps
-from pyquantbio.errors import InputError, check_choice
-from pyquantbio.stats.fdr import benjamini_hochberg
+from pyquantbio._results import store
+from pyquantbio._results.for_scanpy import Lists, lists
+from pyquantbio.errors import InputError, unknown
 
 
 def to_scanpy(
-    adata: AnnData, key: str, *, key_added: str = "rank_genes_groups", copy: bool = False
+    adata: AnnData,
+    key: str | None = None,
+    *,
+    contrast: str | None = None,
+    subset: str | None = None,
+    key_added: str = "rank_genes_groups",
+    copy: bool = False,
 ) -> AnnData | None:
     """Hand a result to ``sc.get.rank_genes_groups_df`` and the ``sc.pl.rank_genes_groups*`` plots.
 
-    Each group is set against the rest, with every gene, best first. For `rank_markers` the score is its
-    own, markers come first, the fold change is the mean M, and p-values are NaN, since the method has
-    none. For `henderson` the score is t, with the test's own error term.
+    scanpy gets lists of every gene, best first. Markers, and a test of all groups, give a list for each group
+    against the rest. Contrasts give a list each, and a test with ``by=`` gives one for each subset. A test's
+    score is t, and its adjusted p-values are those that it stored.
 
     Parameters
     ----------
     adata
-        Samples, after `rank_markers` or `henderson`.
+        Samples, after `rank_markers` or any test.
     key
-        ``"rank_markers"``, ``"henderson"``, or the `key_added` of either.
+        That step's `key_added`, such as ``"rank_markers"`` or ``"reml"``. By default the latest.
+    contrast, subset
+        One of a test's contrasts or subsets, as in `get.results`.
     key_added
-        Where scanpy will look.
+        Where scanpy will look. A ranking that scanpy itself left there is kept, under that name with
+        ``_earlier`` after it.
     copy
         Return a changed copy instead of changing `adata`.
 
@@ -42,40 +52,61 @@ def to_scanpy(
     ``obs[groupby]``
         As categories of text, which scanpy's plots need, where it is not that already.
     """
-    step = steps.require(adata, key, run="pqb.tl.rank_markers or pqb.tl.henderson", same=["obs"])
-    check_choice("method that scanpy can take", step.name, ["rank_markers", "henderson"])
-    if steps.check_key(key_added) == key:
-        raise InputError(f"key_added={key!r} would replace the result itself. Use another name.")
-    groups = step.params["groups"]
-    order, columns = (for_scanpy if step.name == "rank_markers" else _of_test)(adata, key)
-    columns["names"] = np.broadcast_to(adata.var_names.to_numpy(object)[:, None], order.shape)
+    step = _step(adata, key)
+    if steps.check_key(key_added) == step.key:
+        raise InputError(f"key_added={step.key!r} would replace the result itself. Use another name.")
+    if store.is_test(step):
+        found = lists(store.read(adata, step.key), contrast, subset)
+        order = np.argsort(-found.columns["scores"], axis=0, kind="stable")
+    elif contrast is None and subset is None:
+        order, columns = for_scanpy(adata, step.key)
+        found = Lists(step.params["groups"], step.params["groupby"], "rest", columns)
+    else:
+        raise InputError(f"{step.key!r} holds markers, which have no contrast= or subset=. Leave them out.")
+
+    genes = np.broadcast_to(adata.var_names.to_numpy(object)[:, None], order.shape)
     ranked = {
         name: np.rec.fromarrays(
-            np.take_along_axis(column, order, axis=0).T, dtype=[(g, column.dtype) for g in groups]
+            np.take_along_axis(column, order, axis=0).T, dtype=[(each, column.dtype) for each in found.names]
         )
-        for name, column in columns.items()
+        for name, column in (found.columns | {"names": genes}).items()
     }
-    groupby = layout.find_column(adata.obs, step.params["groupby"]) or step.params["groupby"]
-    params = {"groupby": groupby, "reference": "rest", "method": step.name, "use_raw": False}
+    groupby = found.groupby and (layout.find_column(adata.obs, found.groupby) or found.groupby)
+    labels = layout.labels(adata.obs, groupby) if groupby else None
+    params = {
+        "groupby": groupby or "contrast",
+        "reference": found.reference,
+        "method": step.name,
+        "use_raw": False,
+    }
     if step.params["layer"] is not None:
         params["layer"] = step.params["layer"]
-    labels = layout.labels(adata.obs, groupby)
     adata = steps.to_change(adata, copy)
-    writes: dict[steps.Slot, object] = {("uns", key_added): {"params": params, **ranked}}
-    steps.commit(adata, "to_scanpy", key=key_added, params={"key": key}, reads=[("uns", key)], writes=writes)
+    held = adata.uns.get(key_added)
+    steps.commit(
+        adata,
+        "to_scanpy",
+        key=key_added,
+        params={"key": step.key, "contrast": contrast, "subset": subset},
+        reads=[("uns", step.key)],
+        writes={("uns", key_added): {"params": params, **ranked}},
+        move_aside=isinstance(held, Mapping) and "names" in held,
+    )
     # Not among the step's slots, because the user's column must outlive the step.
     known = adata.obs.get(groupby)
-    if known is None or known.dtype != "category" or not set(known.cat.categories) >= set(groups):
+    if labels is not None and (
+        known is None or known.dtype != "category" or {*labels.categories} - {*known.cat.categories}
+    ):
         adata.obs[groupby] = labels
     return adata if copy else None
 
 
-def _of_test(adata: AnnData, key: str) -> tuple[NDArray[np.intp], dict[str, NDArray]]:
-    t, change = adata.varm[f"{key}_rest_t"], adata.varm[f"{key}_rest_log2fc"]
-    pvalue = 2 * special.stdtr(adata.varm[key]["df_den"].to_numpy()[:, None], -np.abs(t))
-    # Replicate spots repeat their gene's result, which must count once.
-    gene = adata.varm.get(f"{key}_gene", np.arange(adata.n_vars)).ravel()
-    _, first, gene = np.unique(gene, return_index=True, return_inverse=True)
-    adjusted = np.column_stack([benjamini_hochberg(group) for group in pvalue[first].T])[gene]
-    columns = {"scores": t, "logfoldchanges": change, "pvals": pvalue, "pvals_adj": adjusted}
-    return np.argsort(-t, axis=0, kind="stable"), columns
+def _step(adata: AnnData, key: str | None) -> steps.Step:
+    known = {
+        step.key: step for step in steps.history(adata) if step.name == "rank_markers" or store.is_test(step)
+    }
+    if not known:
+        raise InputError("There is no result to hand to scanpy. Run pqb.tl.rank_markers or a test first.")
+    if key is not None and key not in known:
+        raise unknown("result", key, known)
+    return known[key or list(known)[-1]]

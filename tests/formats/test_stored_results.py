@@ -6,7 +6,7 @@ import anndata as ad
 import pytest
 
 import pyquantbio as pqb
-from pyquantbio._record.steps import FORMAT_VERSION
+from pyquantbio._record.history import FORMAT_VERSION
 
 
 @pytest.mark.filterwarnings("ignore::pyquantbio.PyQuantBioWarning")

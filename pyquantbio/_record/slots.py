@@ -1,0 +1,79 @@
+"""The places in an AnnData that steps write to, and seals that show whether they are still as written.
+
+A slot is ``("X",)`` or an attribute and a key, such as ``("layers", "z")`` or ``("var", "score")``.
+"""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+Slot = tuple[str, ...]
+X: Slot = ("X",)
+
+AXES = {
+    "obs": ["obs"],
+    "obsm": ["obs"],
+    "var": ["var"],
+    "varm": ["var"],
+    "layers": ["obs", "var"],
+    "uns": [],
+}
+
+
+def content(adata: AnnData, slot: Slot) -> Any:
+    """What the slot holds, or None."""
+    return adata.X if slot == X else getattr(adata, slot[0]).get(slot[1])
+
+
+def spelt(slot: Slot) -> str:
+    """The slot as a user would type it."""
+    return "X" if slot == X else f"{slot[0]}[{slot[1]!r}]"
+
+
+def seal(value: Any) -> dict[str, str]:
+    """The `form` of a value, which outlasts slicing, and its `checksum`. Both outlast an h5ad file."""
+    checksum = 0
+    for piece in _pieces(value):
+        checksum = zlib.crc32(piece, checksum)
+    return {"form": form(value), "checksum": f"{checksum:08x}"}
+
+
+def form(value: Any) -> str:
+    """What slicing leaves as it was: the names of a table's columns, or whether an array holds numbers."""
+    if isinstance(value, pd.DataFrame):
+        return f"table {zlib.crc32(repr(list(value.columns)).encode()):08x}"
+    if isinstance(value, Mapping):
+        return "mapping"
+    dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
+    return "numbers" if dtype.kind in "biuf" else "labels"
+
+
+def _pieces(value: Any) -> Iterator[Any]:
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        value = {name: value[name] for name in value.dtype.names}
+    if isinstance(value, Mapping | pd.DataFrame):
+        for name in sorted(value.keys(), key=str):
+            if value[name] is not None:  # which h5ad files may leave out
+                yield str(name).encode()
+                yield from _pieces(value[name])
+    elif sparse.issparse(value):
+        yield from _pieces(value.tocsr().data)
+    elif isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
+        yield from _labels(value)
+    elif (array := np.asarray(value)).dtype.kind in "biuf":
+        yield np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    else:
+        yield from _labels(array.astype(object).ravel())
+
+
+def _labels(value: Any) -> Iterator[Any]:
+    """Text comes back from a file as categories, so both are read by their order of appearance."""
+    codes, levels = pd.factorize(value)
+    if len(codes):
+        yield "\0".join(map(str, levels)).encode(errors="backslashreplace")
+        yield codes.astype(np.int64).view(np.uint8)
