@@ -50,4 +50,4 @@ fi
 cd "$root"
 uv pip install --quiet --python "$prefix/bin/python" --upgrade --editable . --group dev
 python -m pyquantbio doctor
-python -m pytest -n auto "$@"
+python -m pytest -n auto -m "not debian_r" "$@"

@@ -73,7 +73,7 @@ def serialised(steps: Iterable[Step]) -> dict[str, Any]:
 
 def names_seen(adata: AnnData) -> dict[str, str]:
     """A step's `input`: hashes of the names of the rows and columns, as sets and in order."""
-    hashes = {}
+    hashes: dict[str, str] = {}
     for axis, names in (("obs", adata.obs_names.tolist()), ("var", adata.var_names.tolist())):
         hashes |= {axis: _hashed(sorted(names)), f"{axis}_order": _hashed(names)}
     return hashes

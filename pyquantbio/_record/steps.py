@@ -97,8 +97,8 @@ def commit(
     """Store a step's results and record it, deleting the results that depended on the slots it replaces.
 
     `labels` are the columns of `obs` that it read. Only slots that a step wrote, and that are still as it
-    left them, are replaced or deleted; anything else in the way is an error, or with `move_aside` gets another
-    name. Call it last, so that a failed call leaves `adata` as it was.
+    left them, are replaced or deleted. Anything else in the way is an error, or with `move_aside` is renamed.
+    Call it last, so that a failed call leaves `adata` as it was.
     """
     step = replace(_new_step(adata, name, key or name, params, versions), reads=[*reads], contents=contents)
     writes = dict(writes)

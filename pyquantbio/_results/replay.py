@@ -34,6 +34,7 @@ class Job:
     stored: dict[str, Any]
     note: str = ""
     tolerances: dict[str, float] = field(default_factory=dict)
+    subset: str | None = None  # a step with ``by=`` may give a job for each subset
 
 
 def reference(name: str) -> Path:

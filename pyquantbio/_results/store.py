@@ -36,7 +36,7 @@ def write(
     """Store and record a result. `row_weights` has its parts' weights in the rows of `adata`, if they are
     rows of it; otherwise they go with the facts."""
     key, names = result.key, result.shown or {}
-    columns, matrices, contents = {}, dict[str, list[Floats]](), []
+    columns, matrices, contents = dict[str, Any](), dict[str, list[Floats]](), []
     numbers = iter(range(1, 1 + sum(len(part.tests) for part in result.parts)))
     for part in result.parts:
         for test, number in zip(part.tests, numbers, strict=False):

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -22,10 +23,24 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
         yield from items
         return
 
+    with _progress() as progress:
+        yield from progress.track(items, total=total, completed=done, description=description)
+
+
+@contextmanager
+def waiting(description: str) -> Iterator[None]:
+    """Show a moving bar and the time, during work that cannot say how far it is."""
+    from rich.progress import BarColumn, TimeElapsedColumn
+
+    with _progress("{task.description}", BarColumn(), TimeElapsedColumn()) as progress:
+        progress.add_task(description, total=None)
+        yield
+
+
+def _progress(*columns: Any) -> Any:
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as progress:
-        yield from progress.track(items, total=total, completed=done, description=description)
+    return Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False)

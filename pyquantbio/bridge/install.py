@@ -12,7 +12,15 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries R/ inside the package; a checkout has it beside the package.
 R_FOLDER = _PACKAGE / "R" if (_PACKAGE / "R").is_dir() else _PACKAGE.parent / "R"
 
-_BIOCONDUCTOR = {"limma", "multtest", "Biobase", "SummarizedExperiment", "SingleCellExperiment", "S4Vectors"}
+_BIOCONDUCTOR = {
+    "limma",
+    "edgeR",
+    "multtest",
+    "Biobase",
+    "SummarizedExperiment",
+    "SingleCellExperiment",
+    "S4Vectors",
+}
 INSTALL_R = (
     "Install it with `sudo apt-get install --no-install-recommends r-bioc-limma r-cran-quantreg` "
     "(Debian, Ubuntu), or from r-project.org."

@@ -106,27 +106,31 @@ def _process_state_kept() -> Iterator[None]:
 
 @contextmanager
 def _interrupt_deferred(r_library: Any = None) -> Iterator[None]:
-    """Pass Ctrl-C to R, and to Python's own handler only once R has unwound.
+    """Pass Ctrl-C to R, and to Python's own handler only once R has unwound; likewise a handled SIGTERM.
 
-    Raised inside one of rpy2's callbacks, a KeyboardInterrupt would be swallowed.
+    Raised inside one of rpy2's callbacks, a handler's exception would be swallowed.
     """
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or previous is None:
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    if not callable(previous[signal.SIGTERM]):
+        del previous[signal.SIGTERM]
+    if threading.current_thread() is not threading.main_thread() or None in previous.values():
         yield
         return
-    interrupts = []
+    received = []
 
     def note(number: int, frame: Any) -> None:
-        interrupts.append(number)
-        if r_library is not None and previous != signal.SIG_IGN:
+        received.append(number)
+        if r_library is not None and previous[signal.Signals(number)] != signal.SIG_IGN:
             r_library.R_interrupts_pending = 1
 
-    signal.signal(signal.SIGINT, note)
+    for number in previous:
+        signal.signal(number, note)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-        if interrupts:
-            if r_library is not None:
-                r_library.R_interrupts_pending = 0
-            signal.raise_signal(signal.SIGINT)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if received and r_library is not None:
+            r_library.R_interrupts_pending = 0
+        for each in dict.fromkeys(received):
+            signal.raise_signal(each)

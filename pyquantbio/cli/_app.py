@@ -1,6 +1,6 @@
 """The program, and how errors and warnings reach the console."""
 
-import re
+import signal
 import warnings
 from typing import Any
 
@@ -8,17 +8,30 @@ import click
 
 from pyquantbio import __version__
 from pyquantbio.cli import _convert, _demo, _doctor, _markers, _test, _verify
+from pyquantbio.cli._advice import with_flags
 from pyquantbio.errors import PyQuantBioError, PyQuantBioWarning
+
+
+class _Stopped(KeyboardInterrupt):
+    """A signal's number. After a plain KeyboardInterrupt inside an `exec`, Python would kill itself."""
+
+
+def stop(number: int, frame: Any) -> None:
+    """Unwind on a signal, so that workers end and scratch folders are removed."""
+    raise _Stopped(number)
 
 
 class _Program(click.Group):
     def invoke(self, context: click.Context) -> Any:
         shown = set()
 
+        def spelt(message: object) -> str:
+            return with_flags(str(message), self.commands[context.invoked_subcommand or ""])
+
         def show(message: Warning | str, *_: Any) -> None:
             if str(message) not in shown:
                 shown.add(str(message))
-                click.secho(f"Warning: {self._with_flags(context, message)}", err=True, fg="yellow")
+                click.secho(f"Warning: {spelt(message)}", err=True, fg="yellow")
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a library's deprecations mean nothing at the command line
@@ -27,28 +40,12 @@ class _Program(click.Group):
             try:
                 return super().invoke(context)
             except PyQuantBioError as error:
-                raise click.ClickException(self._with_flags(context, error)) from error
+                raise click.ClickException(spelt(error)) from error
             except MemoryError as error:
                 raise click.ClickException("Out of memory. Use fewer samples, or --n-jobs 1.") from error
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as stopped:
                 click.echo("Interrupted. No file is half-written.", err=True)
-                context.exit(130)
-
-    def _with_flags(self, context: click.Context, message: object) -> str:
-        """Spell the options that a message names as this command's flags."""
-        command = self.commands[context.invoked_subcommand or ""]
-        flags = {
-            option.name: option.opts[-1] for option in command.params if isinstance(option, click.Option)
-        }
-
-        def spell(match: re.Match[str]) -> str:
-            name, value = match.groups()
-            if name not in flags:
-                return match[0]
-            value = {"[]": "none", "True": ""}.get(value, value).strip('"')
-            return f"{flags[name]} {value}".rstrip()
-
-        return re.sub(r'\b(\w+)=(\[\]|"[^"]*"|\w*)', spell, str(message))
+                context.exit(128 + next(iter(stopped.args), signal.SIGINT))
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -13,11 +13,12 @@ from pyquantbio.errors import InputError, PyQuantBioError, listing
 @click.command()
 @click.argument("results", metavar="DIR", type=click.Path(path_type=Path))
 @_options.flag("--folder", Path, "Leave the R script and its data here, as a supplement.", metavar="DIR")
-def verify(results: Path, folder: Path | None) -> None:
+@_options.flag("--all-genes", bool, "Check every gene, where R would take long and gets a sample of them.")
+def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
     """Redo a result in plain R, and compare every number.
 
     DIR is a results folder; those directly inside it are checked too. A separate Rscript runs stock limma,
-    quantreg and lm. The exit status is 1 if anything disagrees.
+    edgeR, quantreg, lm and lmerTest. The exit status is 1 if anything disagrees.
 
     \b
     Examples:
@@ -32,11 +33,11 @@ def verify(results: Path, folder: Path | None) -> None:
         raise InputError(f"There is no {RESULT} in {results}. Name a folder that markers or test wrote.")
     wrong, agreed = [], 0
     for place in places:
-        click.secho(str(place), bold=True)
+        click.secho(f"{place}: replaying in R", bold=True)
         result = read_h5ad(place / RESULT)
         samples = read_h5ad(place / SAMPLES) if (place / SAMPLES).exists() else None
         kept = folder and folder / place.relative_to(results)
-        table = pqb.crosscheck.replay(result, samples=samples, folder=kept)
+        table = pqb.crosscheck.replay(result, samples=samples, folder=kept, all_genes=bool(all_genes))
         click.echo(table.to_string(index=False, na_rep="", float_format="{:.1e}".format))
         wrong += [*table.loc[table["status"] == "differs", "quantity"], *_changed_tables(result, place)]
         agreed += (table["status"] == "agrees").sum()

@@ -1,6 +1,7 @@
 """A result's recorded steps, redone in plain R."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from anndata import AnnData
 
 from pyquantbio import bridge
 from pyquantbio._methods import collected
-from pyquantbio._record import steps
+from pyquantbio._record import slots, steps
+from pyquantbio._results import store
 from pyquantbio._results.replay import Job, NotCheckableError
 from pyquantbio._runtime.files import PathLike, staged
 from pyquantbio.crosscheck import _replay_script
@@ -27,12 +29,16 @@ _NO_COUNTERPART = ("mixed_model", "cluster_samples", "baselines")
 
 
 def replay(
-    result: AnnData, *, samples: AnnData | None = None, folder: PathLike | None = None
+    result: AnnData,
+    *,
+    samples: AnnData | None = None,
+    folder: PathLike | None = None,
+    all_genes: bool = False,
 ) -> pd.DataFrame:
-    """Redo a result's steps with stock limma, quantreg and ``lm``, in a separate Rscript, and compare.
+    """Redo a result's steps with stock R, in a separate Rscript, and compare.
 
-    The script shares no code with the package's own route. It covers `pp.normalize`, `pp.remove_effects`,
-    the marker method, `tl.henderson` and `tl.limma`, each from its stored input, at stock R's speed.
+    The script shares no code with the package's own route. It covers the normalisation, the marker method and
+    every test, each from its stored input. A test's model is built by R, from the sample table.
 
     Parameters
     ----------
@@ -42,6 +48,9 @@ def replay(
         The samples that comparisons came from. Without them, the steps before the fit are not checkable.
     folder
         A new or empty folder to leave the script and its data in, for a paper's supplement.
+    all_genes
+        Where R fits one gene at a time, check them all. By default it checks a seeded sample, and the
+        ``note`` says so.
 
     Returns
     -------
@@ -51,61 +60,70 @@ def replay(
     """
     if folder is not None and any(Path(folder).expanduser().glob("*")):
         raise InputError(f"{folder} is not empty. Name a new folder for the script and its data.")
-    planned = {step.key: (step, _plan(step, result, samples)) for step in _to_check(result)}
-    jobs = {
-        f"{number}-{job.name}": job
-        for number, (step, job) in enumerate(planned.values(), start=1)
-        if isinstance(job, Job)
-    }
+    planned = [(step, _plan(step, result, samples, all_genes)) for step in _to_check(result)]
+    to_run = [job for _, plan in planned if isinstance(plan, list) for job in plan]
+    jobs = {f"{number}-{job.name}": job for number, job in enumerate(to_run, start=1)}
     rows: list[tuple[Any, ...]] = []
     with tempfile.TemporaryDirectory() if folder is None else staged(folder) as scratch:
         _replay_script.write(Path(scratch), jobs)
-        _replay_script.run(Path(scratch))
+        _replay_script.run(Path(scratch), list(jobs))
         places = iter(jobs)
-        for key, (step, job) in planned.items():
-            if isinstance(job, str):
-                rows.append((key, "", 0, np.nan, np.nan, "not checkable", job))
-                continue
-            place, label = Path(scratch, next(places)), key if key != step.name else job.name
-            for quantity, stored in job.stored.items():
-                ours, theirs = _replay_script.as_matrix(stored), _replay_script.from_r(place, quantity)
-                *figures, status, note = _agreement(quantity, ours, theirs, job.note)
-                rows.append((label, quantity, *figures, status, note + _other_versions(step, status)))
+        for step, plan in planned:
+            if isinstance(plan, list):
+                rows += [row for job in plan for row in _compared(step, job, Path(scratch, next(places)))]
+            else:
+                rows.append((step.key, "", 0, np.nan, np.nan, *plan))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def _to_check(result: AnnData) -> list[steps.Step]:
-    found = [step for step in steps.history(result) if step.name in (*JOBS, *_NO_COUNTERPART)]
+    found = [s for s in steps.history(result) if s.name in (*JOBS, *_NO_COUNTERPART) or store.is_test(s)]
     if not found:
         raise InputError("This object records no step to replay. Give a result of pyquantbio.")
     return found
 
 
-def _plan(step: steps.Step, result: AnnData, samples: AnnData | None) -> Job | str:
-    """The step's job, or why there is none."""
-    if step.name in _NO_COUNTERPART:
-        return "the replay does not cover it"
+def _plan(
+    step: steps.Step, result: AnnData, samples: AnnData | None, all_genes: bool
+) -> list[Job] | tuple[str, str]:
+    """The step's jobs, or its status and why it has none."""
+    if step.name not in JOBS:
+        return "not checkable", "the replay does not cover it"
     before_comparisons = steps.find(result, "compare") and step.name != "quantile_regression"
     source = samples if before_comparisons else result
     if source is None:
-        return "it needs samples="
+        return "not checkable", "it needs samples="
     if not (step.saw(source, "obs") and step.saw(source, "var")):
-        return "its input was subset later"
+        return "not checkable", "its input was subset later"
+    if changed := steps.changed_sources(source, step):
+        return "differs", f"{changed[0]} changed after it"
+    if any(slots.content(source, slot) is None for slot in step.reads):
+        return "not checkable", "the values that it read are not in this object"
     try:
-        return JOBS[step.name](step, source, result)
+        jobs = JOBS[step.name](step, source, result, all_genes)
     except NotCheckableError as reason:
-        return str(reason)
+        return "not checkable", str(reason)
+    return jobs if isinstance(jobs, list) else [jobs]
+
+
+def _compared(step: steps.Step, job: Job, place: Path) -> Iterator[tuple[Any, ...]]:
+    label = (step.key if step.key != step.name else job.name) + (f" ({job.subset})" if job.subset else "")
+    for quantity, stored in job.stored.items():
+        ours, theirs = _replay_script.as_matrix(stored), _replay_script.from_r(place, quantity)
+        *figures, status, note = _agreement(quantity, ours, theirs, job)
+        yield label, quantity, *figures, status, note + _other_versions(step, status)
 
 
 def _other_versions(step: steps.Step, status: str) -> str:
     """limma's versions moderate variances differently, so a result from another one can differ honestly."""
-    used = [name for name in ("limma", "quantreg") if name in step.versions and status == "differs"]
+    used = [name for name in ("limma", "edgeR", "quantreg") if name in step.versions and status == "differs"]
     changed = [name for name in used if step.versions[name] != bridge.versions(name)[name]]
     return "".join(f"; made with {name} {step.versions[name]}, not this version" for name in changed)
 
 
-def _agreement(quantity: str, ours: Floats, theirs: Floats, note: str) -> tuple[int, float, float, str, str]:
-    tolerance = _OTHER_TOLERANCES.get(quantity, 1e-6 if quantity in _RELATIVE else _TOLERANCE)
+def _agreement(quantity: str, ours: Floats, theirs: Floats, job: Job) -> tuple[int, float, float, str, str]:
+    note, tolerances = job.note, _OTHER_TOLERANCES | job.tolerances
+    tolerance = tolerances.get(quantity, 1e-6 if quantity in _RELATIVE else _TOLERANCE)
     if ours.shape != theirs.shape:
         return ours.size, np.inf, tolerance, "differs", f"R has {theirs.size:,} values"
     scale = np.maximum(np.abs(theirs), 1e-300 if quantity in _RELATIVE else 1)

@@ -11,12 +11,13 @@ import polars as pl
 
 from pyquantbio import __version__, bridge
 from pyquantbio._results.replay import Job
-from pyquantbio.errors import RError
+from pyquantbio._runtime.progress import waiting
+from pyquantbio.errors import RError, listing
 from pyquantbio.stats.arrays import Floats
 
 SCRIPT = "replay.R"
 _HEADER = f"""\
-# An analysis by pyquantbio {__version__}, redone with stock limma, quantreg and lm.
+# An analysis by pyquantbio {__version__}, redone with stock R.
 # Run `Rscript {SCRIPT}` in this folder. Each step's folder has its input and its options (params.tsv),
 # pyquantbio's numbers in from_pyquantbio/, and R's in from_r/. Matrices have a row for each spot.
 """
@@ -41,10 +42,11 @@ def write(folder: Path, jobs: Mapping[str, Job]) -> None:
     (folder / SCRIPT).write_text("\n".join([_HEADER, *code, calls]))
 
 
-def run(folder: Path) -> None:
+def run(folder: Path, places: list[str]) -> None:
     """Run the script in the same R as the bridge, untouched by a user's profile."""
     command = [str(bridge.rscript()), "--no-init-file", SCRIPT]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    with waiting(f"Replaying in R: {listing(places, 4)}"):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise RError(f"The replay stopped in R: {' '.join(done.stderr.split())[-500:]}")
 

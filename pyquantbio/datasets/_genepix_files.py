@@ -9,7 +9,8 @@ import polars as pl
 from anndata import AnnData
 
 from pyquantbio._data import layout
-from pyquantbio._runtime.files import PathLike, staged
+from pyquantbio._runtime.files import PathLike
+from pyquantbio._runtime.owned_files import replacing
 
 _RECORDS = ("Type=GenePix Results 3", "Wavelengths=635\t532", "Comment=Simulated by pyquantbio")
 _PIXELS = 80
@@ -19,7 +20,7 @@ def write_study(adata: AnnData, folder: PathLike) -> None:
     """Write a .gpr file for each slide, and ``targets.txt``."""
     slides, targets = layout.slides(adata.obs), adata.obs["target"].to_numpy()
     files = [f"{name}.gpr" for name in slides.names]
-    with staged(folder) as scratch:
+    with replacing(folder, "slides") as scratch:
         for file, red, green in zip(files, slides.red, slides.green, strict=True):
             _write_slide(scratch / file, _columns(adata, red, green))
         sheet = pd.DataFrame({"FileName": files, "Cy3": targets[slides.green], "Cy5": targets[slides.red]})

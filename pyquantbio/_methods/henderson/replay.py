@@ -17,7 +17,7 @@ from pyquantbio._results.replay import (
 _SCRIPT = Path(__file__).with_name("replay.R")
 
 
-def _henderson(step: Step, adata: AnnData, result: AnnData) -> Job:
+def _henderson(step: Step, adata: AnnData, result: AnnData, all_genes: bool) -> Job:
     table, weighted = adata.varm[step.key], step.params["weights"] is not None
     given = {
         "values": given_values(adata, step.params["layer"], step),

@@ -16,7 +16,7 @@ from pyquantbio._results.replay import (
 _SCRIPT = Path(__file__).with_name("replay.R")
 
 
-def _limma(step: Step, adata: AnnData, result: AnnData) -> Job:
+def _limma(step: Step, adata: AnnData, result: AnnData, all_genes: bool) -> Job:
     given = given_groups(adata, step) | given_slides(adata) | given_layers(adata, "weight")
     return Job("limma", [reference("limma"), _SCRIPT], step.params, given, dict(adata.varm[step.key].items()))
 

@@ -27,7 +27,7 @@ def _points(cmp: AnnData) -> dict[str, Any]:
     return {"M": np.asarray(cmp.X).T, "A": np.asarray(cmp.layers["A"]).T, "floor": floor.T}
 
 
-def _compare(step: Step, samples: AnnData, result: AnnData) -> Job:
+def _compare(step: Step, samples: AnnData, result: AnnData, all_genes: bool) -> Job:
     if not step.saw(result, "var") or set(result.obs_names) != set(step.params["others"]):
         raise NotCheckableError("the comparisons were subset later")
     params = step.params | {"others": list(result.obs_names)}
@@ -40,7 +40,7 @@ def _compare(step: Step, samples: AnnData, result: AnnData) -> Job:
     )
 
 
-def _markers(step: Step, cmp: AnnData, result: AnnData) -> Job:
+def _markers(step: Step, cmp: AnnData, result: AnnData, all_genes: bool) -> Job:
     """`quantile_regression`, and with it whichever of `zscores` and `consensus` followed."""
     coefficients = np.concatenate(comparisons.lines(cmp).coefficients)
     stored = {"coefficients": coefficients}
@@ -58,7 +58,7 @@ def _markers(step: Step, cmp: AnnData, result: AnnData) -> Job:
     return Job("markers", [reference("markers"), _SCRIPT], params, given, stored)
 
 
-def _rank_markers(step: Step, adata: AnnData, result: AnnData) -> Job:
+def _rank_markers(step: Step, adata: AnnData, result: AnnData, all_genes: bool) -> Job:
     ranking = read(adata, step.key)
     stored = ranking.columns | {"m_mean": adata.varm[f"{step.key}_m_mean"]}
     stored["z"] = np.hstack([ranking.z(group) for group in ranking.groups])

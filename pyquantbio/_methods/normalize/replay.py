@@ -24,7 +24,7 @@ _SCRIPT = Path(__file__).with_name("replay.R")
 _MOST_DESIGN_VALUES = 300_000_000
 
 
-def _normalize(step: Step, samples: AnnData, result: AnnData) -> Job:
+def _normalize(step: Step, samples: AnnData, result: AnnData, all_genes: bool) -> Job:
     raw, params = step.params["background"] is not None, dict(step.params)
     x = given_values(samples, values.before_effects(samples), step)
     given = given_layers(samples, "foreground", "background", "flag", "weight")
@@ -44,7 +44,7 @@ def _normalize(step: Step, samples: AnnData, result: AnnData) -> Job:
     )
 
 
-def _remove_effects(step: Step, samples: AnnData, result: AnnData) -> Job:
+def _remove_effects(step: Step, samples: AnnData, result: AnnData, all_genes: bool) -> Job:
     if samples.n_obs**2 * samples.n_vars > _MOST_DESIGN_VALUES:
         raise NotCheckableError("lm's design for all spots at once would not fit in memory")
     given: dict[str, Any] = {"values": given_values(samples, values.WITH_EFFECTS, step)}
