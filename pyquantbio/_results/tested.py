@@ -1,47 +1,83 @@
-"""The results of either test in the same terms, for figures and the report."""
+"""One test of a result, as figures and the report show it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from anndata import AnnData
 
-from pyquantbio._record import steps
-from pyquantbio.errors import InputError
-from pyquantbio.get._results import results
-from pyquantbio.stats.arrays import Floats
+from pyquantbio._results import tables
+from pyquantbio._results.schema import Part, Result, Test
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 
-TESTS = ("henderson", "limma")
+FDR = 0.05
+_BARS = 20
 
 
 @dataclass(frozen=True)
 class Tested:
-    """A row for each gene, best first. `effect` is a log2 fold change between the two groups in `contrast`,
-    or, with more groups and no contrast, the highest group minus the lowest."""
+    """Every array has a value for each column of the AnnData, in its order."""
 
-    table: pd.DataFrame
-    pvalue: Floats
-    qvalue: Floats
-    effect: Floats
-    contrast: tuple[str, str] | None
+    result: Result
+    part: Part
+    test: Test
 
+    def column(self, name: str) -> Floats:
+        return self.test.table[name].to_numpy(float)
 
-def results_of_test(adata: AnnData, key: str | None = None) -> Tested:
-    """The test under `key`; by default the latest."""
-    keys = [step.key for step in steps.history(adata) if step.name in TESTS]
-    if key is None and not keys:
-        raise InputError(
-            "There is no test result in this object. Run pqb.tl.henderson or pqb.tl.limma first."
-        )
-    key = keys[-1] if key is None else key
-    table, facts = results(adata, key), adata.uns[key]
-    table.attrs.clear()
-    if "reference" in facts and "group" in facts:
-        pvalue, qvalue, effect = (table[name].to_numpy() for name in ("P.Value", "adj.P.Val", "logFC"))
-        return Tested(table, pvalue, qvalue, effect, (facts["group"], facts["reference"]))
-    groups, pvalue, qvalue = list(facts["groups"]), table["pvalue"].to_numpy(), table["qvalue"].to_numpy()
-    effects = table[[f"effect_{group}" for group in groups]].to_numpy()
-    if len(groups) == 2:
-        return Tested(table, pvalue, qvalue, effects[:, 1] - effects[:, 0], (groups[1], groups[0]))
-    spread = np.fmax.reduce(effects, axis=1) - np.fmin.reduce(effects, axis=1)
-    return Tested(table, pvalue, qvalue, spread, None)
+    @cached_property
+    def order(self) -> Codes:
+        """The genes, best first, each under its first spot."""
+        return tables.best_first(self.result, self.test)
+
+    def called(self, fdr: float = FDR) -> Mask:
+        """The genes that pass, each at its first spot."""
+        listed = np.bincount(self.order, minlength=len(self.test.table)) > 0
+        return listed & (self.column("qvalue") < fdr)
+
+    @property
+    def pvalues(self) -> Floats:
+        """Those of the genes that were tested, best first."""
+        pvalues = self.column("pvalue")[self.order]
+        return pvalues[np.isfinite(pvalues)]
+
+    @property
+    def histogram(self) -> Codes:
+        """The number of p-values in each twentieth of their range."""
+        return np.histogram(self.pvalues, _BARS, (0, 1))[0]
+
+    @property
+    def contrasts(self) -> list[Test]:
+        """The single contrasts of the same fit."""
+        return [test for test in self.part.tests if not test.joint]
+
+    @property
+    def of_groups(self) -> bool:
+        """Whether this is the joint test of groups whose effects are known."""
+        return self.test.joint and np.size(self.part.matrices.get("effects", ())) > 0
+
+    @cached_property
+    def effect(self) -> tuple[str, Floats]:
+        """The size of each gene's effect, and what to call that."""
+        if not self.test.joint:
+            return "log2 fold change", self.column("log2fc")
+        if self.of_groups:
+            effects = self.part.matrices["effects"]
+            return "log2 range", np.fmax.reduce(effects, axis=1) - np.fmin.reduce(effects, axis=1)
+        if self.contrasts:
+            changes = np.column_stack([test.table["log2fc"] for test in self.contrasts])
+            return "Largest log2 change", np.fmax.reduce(np.abs(changes), axis=1)
+        return "log2 F", np.log2(self.column("F").clip(2.0**-10))
+
+    @property
+    def name(self) -> str:
+        """In words, where the test compares two groups."""
+        direction = self.test.direction
+        plain = direction is not None and self.test.name == " - ".join(direction)
+        return " against ".join(direction) if direction and plain else self.test.name
+
+    @property
+    def ways(self) -> tuple[str, str]:
+        """What to call a positive effect, and a negative one."""
+        if self.test.direction is None:
+            return "Up", "Down"
+        return f"Higher in {self.test.direction[0]}", f"Lower in {self.test.direction[0]}"

@@ -90,10 +90,10 @@ def _lines(cmp: AnnData, quantile: float, max_misses: int) -> Iterator[Check]:
 
 
 def _pvalues(subject: Subject) -> Iterator[Check]:
-    table = subject.data.varm[subject.step.key]
-    pvalue = table["P.Value" if subject.step.name == "limma" else "pvalue"].to_numpy()
+    table = subject.tested.test.table
+    pvalue = table["pvalue"].to_numpy()
     known = pvalue[np.isfinite(pvalue)]
-    constant = (table["status"] == "constant").sum() if "status" in table else 0  # genes that are simply off
+    constant = table["status"].isin(["constant", "unexpressed"]).sum()  # genes that are simply off
     if len(known) < (1 - _UNTESTED) * (len(pvalue) - constant):
         message = f"Only {len(known):,} of {len(pvalue):,} genes could be tested: look for gaps."
         yield Check(False, "Genes tested", message)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from anndata import AnnData
 
+from pyquantbio._methods.markers import ranking
 from pyquantbio._record import steps
+from pyquantbio._results import store
+from pyquantbio._results.tested import Tested
 from pyquantbio.errors import InputError
-
-FDR = 0.05
-_RESULTS = ("consensus", "rank_markers", "henderson", "limma")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Subject:
                 "A report needs the AnnData that holds the result, not a table or a file's name."
             )
         history = steps.history(result)
-        step = next((step for step in reversed(history) if step.name in _RESULTS), None)
+        step = next(
+            (step for step in reversed(history) if step.name in ranking.STEPS or store.is_test(step)), None
+        )
         if step is None:
             raise InputError(
                 "There is no result to report in this object. Give what pqb.tl.markers returns, or samples "
@@ -48,6 +50,12 @@ class Subject:
     def simulated(self) -> bool:
         histories = [self.history, [] if self.samples is None else steps.history(self.samples)]
         return any(history[0].name.startswith("simulate_") for history in histories if history)
+
+    @property
+    def tested(self) -> Tested:
+        """The result's first test."""
+        result = store.read(self.data, self.step.key)
+        return Tested(result, *store.chosen(result)[0])
 
     def latest(self, name: str) -> steps.Step | None:
         """The last step of that name, under any key, if it saw these rows."""

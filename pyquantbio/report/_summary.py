@@ -1,15 +1,14 @@
 """The result in plain words."""
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data.gene_names import gene_names
 from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
-from pyquantbio._results.tested import results_of_test
+from pyquantbio._results.tested import FDR
 from pyquantbio._results.wording import count, series
-from pyquantbio.report._subject import FDR, Subject
+from pyquantbio.report._subject import Subject
 
 _FEWEST_COMPARISONS = 5
 _NAMED = 5
@@ -35,11 +34,7 @@ def title(subject: Subject) -> str:
         return f"Markers of {subject.data.obs['group'].iloc[0]}"
     if subject.step.name == "rank_markers":
         return f"Markers of each {params['groupby']}"
-    if subject.step.name == "limma":
-        return f"Genes that differ between {params['group']} and {params['reference']}"
-    if parts := _interacting(subject.step):
-        return f"Genes with an interaction of {series(parts)}"
-    return f"Genes that differ by {params['groupby']}"
+    return f"Genes that differ: {subject.tested.name}"
 
 
 def sentences(subject: Subject) -> list[str]:
@@ -109,36 +104,12 @@ def caveat(subject: Subject) -> list[str]:
 
 
 def _test(subject: Subject) -> list[str]:
-    test, params = results_of_test(subject.data, subject.step.key), subject.step.params
-    found, n_tested = test.qvalue < FDR, int(np.isfinite(test.pvalue).sum())
-    groups = list(test.contrast or params["groups"])
-    between = series(groups) if len(groups) <= 4 else f"the {len(groups)} groups of {params['groupby']}"
-    number, ending = f"{found.sum():,}" if found.any() else "None", "" if found.sum() > 1 else "s"
-    finding = f"differ{ending} between {between}"
-    if parts := _interacting(subject.step):
-        finding = f"show{ending} an interaction of {series(parts)}"
-    said = [f"{number} of {n_tested:,} genes {finding}, at a false discovery rate of {FDR:.0%}."]
-    if not found.any():
-        said.append("That does not show that there is no effect: the study may be too small to tell.")
-    elif test.contrast:
-        higher, lower = ((found & (sign * test.effect > 0)).sum() for sign in (1, -1))
-        said.append(
-            f"In {test.contrast[0]}, {higher:,} {'is' if higher == 1 else 'are'} higher and {lower:,} lower."
-        )
-    said += _best(test.table.iloc[np.flatnonzero(found)[:_NAMED]])
-    if untested := len(found) - n_tested:
-        said.append(f"{count(untested, 'other gene')} could not be tested.")
-    if params["reference"] is not None and params["reference"] not in groups:
-        said.append(f"The common reference, {params['reference']}, was fitted but not tested.")
-    return said
-
-
-def _interacting(step: steps.Step) -> list[str]:
-    """The factors of the treatment, if their main effects were fixed so that only the rest was tested."""
-    if step.name != "henderson":
-        return []
-    parts = step.params["columns"][step.params["groupby"]]
-    return parts if set(parts) <= set(step.params["fixed"]) else []
+    shown = subject.tested
+    found = shown.called()
+    said = [
+        f"{found.sum():,} of {len(shown.pvalues):,} genes differ, at a false discovery rate of {FDR:.0%}."
+    ]
+    return said + _best(subject.data.var.iloc[shown.order[found[shown.order]][:_NAMED]])
 
 
 def _follow_up(subject: Subject) -> list[str]:

@@ -14,8 +14,8 @@ from pyquantbio._data import layout
 from pyquantbio._data.gene_names import name_column
 from pyquantbio._methods.markers.ranking import best_first
 from pyquantbio._record import steps
-from pyquantbio._results.tested import results_of_test
-from pyquantbio.report._subject import FDR, Subject
+from pyquantbio._results.tested import FDR
+from pyquantbio.report._subject import Subject
 
 _MOST_ANNOTATIONS = 3
 _MOST_IN_STRIP = 60
@@ -101,33 +101,17 @@ def _ranking(subject: Subject) -> Table:
 
 
 def _test(subject: Subject) -> Table:
-    test = results_of_test(subject.data, subject.step.key)
-    table, found = test.table, test.qvalue < FDR
-    var = table.iloc[:, : table.columns.get_loc("logFC" if subject.step.name == "limma" else "F")]
-    if test.contrast:
-        call = np.where(test.effect > 0, "higher", "lower")
-        effects = [_decimal("log2 fold change", test.effect, "{} minus {}.".format(*test.contrast))]
-    else:
-        call, groups = np.array("differs"), np.array(subject.step.params["groups"], object)
-        by_group = np.nan_to_num(table[[f"effect_{group}" for group in groups]].to_numpy(), nan=-np.inf)
-        effects = [
-            Column(
-                "Highest in",
-                "text",
-                np.where(np.isnan(test.effect), "", groups[by_group.argmax(axis=1)]).tolist(),
-            ),
-            _decimal("log2 range", test.effect, "The highest group minus the lowest."),
-        ]
-    statistic = "t" if subject.step.name == "limma" else "F"
+    shown = subject.tested
+    table, (title, effect) = shown.test.table.iloc[shown.order], shown.effect
+    call = np.where(effect > 0, *(("Differs", "Differs") if shown.test.joint else shown.ways))
     columns = [
-        *_annotation(var, subject),
-        Column("Result", "call", np.where(found, call, "").tolist()),
-        *effects,
-        _decimal(statistic, table[statistic], "The test statistic."),
+        *_annotation(subject.data.var.iloc[shown.order], subject),
+        Column("Result", "call", np.where(shown.called(), call, "")[shown.order].tolist()),
+        _decimal(title, effect[shown.order], shown.test.name),
         _pvalue(
-            "P-value", test.pvalue, "For this gene alone. It is empty where the gene could not be tested."
+            "P-value", table["pvalue"], "For this gene alone. It is empty where the gene could not be tested."
         ),
-        _pvalue("Q-value", test.qvalue, "The false discovery rate of the list down to this p-value."),
+        _pvalue("Q-value", table["qvalue"], "The false discovery rate of the list down to this p-value."),
     ]
     return Table(columns, f"Only those at FDR {FDR:.0%}", [])
 

@@ -119,7 +119,9 @@ def test_a_test_with_its_mixed_model_and_clusters(opened, tmp_path):
     assert "simulated" not in page.inner_text("body")
     assert column(page, "Gene") == list(table["name"][:15])
     np.testing.assert_allclose(np.array(column(page, "Q-value"), float), table["qvalue"][:15], rtol=0.055)
-    assert column(page, "Result") == list(np.where(table["effect_AML"][:15] > 0, "higher", "lower"))
+    assert column(page, "Result") == list(
+        np.where(table["effect_AML"][:15] > 0, "Higher in AML", "Lower in AML")
+    )
     assert {"Clustering", "Sources of variation", "The mixed model's chains"} < set(figures(page))
 
 
