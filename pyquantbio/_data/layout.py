@@ -66,9 +66,15 @@ def level(groups: pd.Categorical, name: object) -> str:
 
 
 def has_dyes(obs: pd.DataFrame) -> bool:
-    """Whether samples share slides, under two dyes or more."""
+    """Whether samples share slides, under two dyes or more.
+
+    Columns that only have these names, such as a plate and a stain, put one dye on an array many times.
+    """
     array, dye = find_column(obs, "array"), find_column(obs, "dye")
-    return bool(array and dye and obs[dye].nunique() > 1 and obs[array].duplicated().any())
+    if not (array and dye and obs[dye].nunique() > 1 and obs[array].dropna().duplicated().any()):
+        return False
+    cyanines = {str(name).strip().lower() for name in obs[dye].unique()} == {"cy3", "cy5"}
+    return cyanines or bool(obs.duplicated([array, dye], keep=False).mean() < 0.5)
 
 
 def slides(obs: pd.DataFrame) -> Slides:
@@ -103,7 +109,7 @@ def common_reference(obs: pd.DataFrame, groups: pd.Categorical) -> str | None:
 
 
 def controls(adata: AnnData) -> Mask:
-    """Which spots are controls."""
-    if "control" not in adata.var:
+    """Which spots are controls. A column of that name with anything but yes and no is the user's own."""
+    if "control" not in adata.var or not set(adata.var["control"].dropna().unique()) <= {True, False}:
         return np.zeros(adata.n_vars, dtype=bool)
     return adata.var["control"].astype("boolean").to_numpy(dtype=bool, na_value=False)

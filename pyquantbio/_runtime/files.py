@@ -10,6 +10,8 @@ from pyquantbio.errors import PyQuantBioError
 
 PathLike = str | os.PathLike[str]
 
+R_SUFFIXES = (".rds", ".rdata", ".rda")
+
 
 @contextmanager
 def staged(folder: PathLike) -> Iterator[Path]:
