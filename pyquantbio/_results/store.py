@@ -32,9 +32,10 @@ def write(
     labels: Iterable[str],
     versions: Mapping[str, str],
     row_weights: Floats | None,
+    beside: Mapping[steps.Slot, Any],
 ) -> None:
     """Store and record a result. `row_weights` has its parts' weights in the rows of `adata`, if they are
-    rows of it; otherwise they go with the facts."""
+    rows of it; otherwise they go with the facts. `beside` are further slots that belong to it."""
     key, names = result.key, result.shown or {}
     columns, matrices, contents = dict[str, Any](), dict[str, list[Floats]](), []
     numbers = iter(range(1, 1 + sum(len(part.tests) for part in result.parts)))
@@ -71,7 +72,7 @@ def write(
         params=result.params,
         reads=reads,
         labels=labels,
-        writes=writes,
+        writes={**writes, **beside},
         versions=versions,
         contents={"parts": contents, "shown": result.shown},
     )

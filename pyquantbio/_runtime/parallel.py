@@ -48,10 +48,12 @@ def run_tasks(
             n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
     if n_jobs == 0:
         raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
+    # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
+    chosen = None if backend.supports_return_generator else "loky"
     calls = (joblib.delayed(_run)(function, task, os.getpid()) for task in tasks)
     try:
         with one_blas_thread():
-            results = joblib.Parallel(n_jobs, prefer=prefer, return_as="generator")(calls)
+            results = joblib.Parallel(n_jobs, chosen, prefer=prefer, return_as="generator")(calls)
             outcomes = list(track(results, description, len(tasks)))
     except BrokenExecutor as error:
         raise PyQuantBioError(

@@ -1,0 +1,168 @@
+"""What a test is fitted to: samples, their values and their design, for each subset of ``by=``."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from pyquantbio._data import layout, values
+from pyquantbio._data.counts import ScaledCounts
+from pyquantbio._data.description import Data, describe, describe_logs
+from pyquantbio._data.pseudobulk import summed, units
+from pyquantbio._design import Design, Request, build
+from pyquantbio._record.steps import Step
+from pyquantbio._results import store
+from pyquantbio._results.schema import UNEXPRESSED, Part
+from pyquantbio.errors import InputError
+from pyquantbio.stats.arrays import Mask
+from pyquantbio.stats.factors import n_levels
+
+MOST_SUBSETS = 500
+# A measurement that this many cells share, such as a dose, describes their sample.
+_CELLS_FOR_EACH_VALUE = 5
+
+
+@dataclass(frozen=True)
+class Study:
+    """`data.matrix` has the rows of `samples`, of which `design.rows` are in use, as in `counts`."""
+
+    samples: AnnData
+    data: Data
+    design: Design
+    counts: ScaledCounts | None = None
+    subset: str | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Samples with their values. Sums of cells have the columns of their units, and the cells' `source`."""
+
+    samples: AnnData
+    data: Data
+    summed_by: list[str] | None = None
+    source: Data | None = None
+
+    def taken(self, rows: Mask) -> "Rows":
+        """Some of the rows. A matrix on disk is read only as far as they go."""
+        if rows.all():
+            return self
+        data, places = self.data, np.flatnonzero(rows)
+        cut = {name: getattr(data, name) for name in ("matrix", "weights", "size_factors")}
+        data = replace(data, **{name: each[places] for name, each in cut.items() if each is not None})
+        samples = AnnData(data.matrix, obs=self.samples.obs.iloc[places].copy(), var=self.samples.var)
+        return replace(self, samples=samples, data=data)
+
+    def subsets(self, by: str | None) -> Iterator[tuple[str | None, Mask]]:
+        """Each level of `by` with its rows, or else all rows."""
+        if by is None:
+            yield None, np.ones(self.samples.n_obs, dtype=bool)
+            return
+        labels = layout.labels(self.samples.obs, by)
+        yield from ((name, labels.codes == code) for code, name in enumerate(labels.categories))
+
+
+def columns_of_subsets(obs: pd.DataFrame, request: Request, by: str | None) -> list[str]:
+    """The columns that `by` names, once they are known to be usable."""
+    if by is None:
+        return []
+    if not isinstance(by, str):
+        raise InputError('by= takes one column, or several joined by colons, such as "tissue:cell_type".')
+    names = [by] if layout.find_column(obs, by) else by.split(":")
+    columns = [str(layout.column(obs, name.strip()).name) for name in names]
+    if used := [column for column in columns if column in request.columns(obs)]:
+        raise InputError(f"{used[0]!r} is constant within each subset of by=. Take it out of the model.")
+    if not 0 < (size := len(layout.labels(obs, by).categories)) <= MOST_SUBSETS:
+        raise InputError(
+            f"{by!r} has {size:,} levels, and by= takes 1 to {MOST_SUBSETS}. Name another column."
+        )
+    return columns
+
+
+def rows_to_test(
+    adata: AnnData, request: Request, by: list[str], layer: str | None, log_base: float | None
+) -> Rows:
+    """Cells are summed for each unit. Those that have none are tested as logs, since each has few counts."""
+    data = describe(adata, layer=layer, log_base=log_base)
+    if not data.cells:
+        return Rows(adata, data)
+    if data.has_counts and (columns := _unit_columns(adata.obs, request)):
+        return replace(_of_sums(summed(adata, data, [*by, *columns]), [*by, *columns]), source=data)
+    return Rows(
+        adata, describe_logs(adata, layer=layer, log_base=log_base) if data.kind == "counts" else data
+    )
+
+
+def stored_sums(rows: Rows, key: str) -> dict[tuple[str, ...], Any]:
+    """The slots that keep the sums of cells, so that nothing later has to read the cells again."""
+    if rows.summed_by is None:
+        return {}
+    obs, counts = rows.samples.obs, np.asarray(rows.data.matrix).T
+    obs = obs.astype({name: "category" for name, column in obs.items() if column.dtype.kind in "OUT"})
+    whole = counts.astype(np.uint32)
+    return {
+        ("varm", f"{key}_counts"): whole if (whole == counts).all() else counts,
+        ("uns", f"{key}_units"): obs,
+    }
+
+
+def studies(adata: AnnData, step: Step) -> list[Study]:
+    """What a stored test was fitted to, in the order of its parts, with the genes that are still there."""
+    result, params = store.read(adata, step.key), step.params
+    request = Request(**params["request"]) if "request" in params else _request_of_format_1(step)
+    if params.get("summed_by"):
+        counts = np.asarray(adata.varm[f"{step.key}_counts"], dtype=float).T
+        sums = AnnData(
+            counts, obs=adata.uns[f"{step.key}_units"].copy(), var=adata.var, layers={values.COUNTS: counts}
+        )
+        whole = _of_sums(sums, params["summed_by"])
+    else:
+        read = describe if params.get("kind") == "counts" else describe_logs
+        whole = Rows(adata, read(adata, layer=params["layer"], log_base=params["log_base"]))
+    masks, found = dict(whole.subsets(params.get("by"))), []
+    for part in result.parts:
+        rows = whole.taken(masks[part.subset] & ~whole.samples.obs_names.isin(part.facts.get("empty", [])))
+        design = build(rows.samples.obs, request)
+        found.append(Study(rows.samples, rows.data, design, _stored_counts(rows, design, part), part.subset))
+    return found
+
+
+def _of_sums(sums: AnnData, columns: list[str]) -> Rows:
+    return Rows(sums, describe(sums, layer=values.COUNTS), columns)
+
+
+def _unit_columns(obs: pd.DataFrame, request: Request) -> list[str]:
+    """Those that tell one sample of cells from another; none if there is no unit, or if the model is about
+    a measurement of each cell. A mere covariate of cells is averaged."""
+    formula, columns = request.formula(obs), request.labels(obs)
+    if not formula.grouping:
+        return []
+    covariates = [] if request.design else [part.column for term in formula.terms[:-1] for part in term]
+    for column in [column for column in request.columns(obs) if column not in columns]:
+        if n_levels(units(obs, [*columns, column])) * _CELLS_FOR_EACH_VALUE <= len(obs):
+            columns.append(column)
+        elif column not in covariates:
+            return []
+    return columns
+
+
+def _stored_counts(rows: Rows, design: Design, part: Part) -> ScaledCounts | None:
+    if "scaling" not in part.facts:
+        return None
+    expressed = np.asarray(part.tests[0].table["status"] != UNEXPRESSED)
+    sizes, names = part.facts["samples"], rows.samples.obs_names[design.rows]
+    sizes = sizes if sizes.index.equals(names) else sizes.loc[names]
+    counts = values.dense(rows.data.matrix[np.flatnonzero(design.rows)]).compress(expressed, axis=1)
+    library_sizes, factors = (sizes[name].to_numpy() for name in ("library_size", "factor"))
+    return ScaledCounts(expressed, counts, library_sizes, factors, part.facts["scaling"])
+
+
+def _request_of_format_1(step: Step) -> Request:
+    params = step.params
+    if step.name == "limma":
+        return Request(params["groupby"], params["group"], params["reference"], random=[])
+    fixed = [f"numeric({name})" for name in params["covariates"]]
+    fixed += [":".join(f"factor({column})" for column in params["columns"][name]) for name in params["fixed"]]
+    return Request(params["groupby"], groups=params["groups"], fixed=fixed, random=params["random"])
