@@ -1,6 +1,7 @@
 """The counts of cells, summed for each unit in one pass over a matrix of any storage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,13 @@ from scipy import sparse
 from pyquantbio._data import depth, evidence, layout, values
 from pyquantbio._data.description import Data
 from pyquantbio._data.log_base import place
+from pyquantbio._data.pieces import pieces
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
-from pyquantbio.stats.factors import combine, membership, nested, per_level, ratio
+from pyquantbio.stats.factors import combine, nested, per_level, ratio
 
 N_CELLS = "n_cells"
 MOST_SUMS = 500_000_000
-
-# In places of the matrix, of which single cells fill about a twentieth.
-_SPARSE_BLOCK = 40_000_000
 
 
 def summed(adata: AnnData, data: Data, columns: Sequence[str]) -> AnnData:
@@ -59,34 +58,24 @@ def count_sums(data: Data, codes: Any, n_groups: int) -> Floats:
             f"{n_groups:,} units by {n_genes:,} genes are past the limit of {MOST_SUMS:,} sums. Sum by "
             "columns with fewer levels."
         )
-    totals = np.zeros((n_groups + 1, n_genes))  # the last row takes what is left out
-    codes = np.where(codes < 0, n_groups, codes).astype(np.intp)
-    for rows, columns, block in _count_blocks(data):
-        if not values.entries(block).min(initial=0) >= 0:
-            raise InputError(f"Some counts in {place(data.layer)} are missing or negative. Correct them.")
-        _add(totals, codes[rows], columns, block)
-    return totals[:-1]
-
-
-def _count_blocks(data: Data) -> Iterator[tuple[slice, slice, Any]]:
-    matrix = data.matrix
-    size = _SPARSE_BLOCK if values.is_sparse(matrix) else values.BLOCK_VALUES
-    if data.kind == "counts":
-        yield from values.blocks(matrix, size)
-        return
-    if values.stored_by_column(matrix):  # what one count is worth shows only in a whole row
+    matrix, logged = data.matrix, data.kind != "counts"
+    if logged and values.stored_by_column(matrix):  # what one count is worth shows only in a whole row
         matrix = values.in_memory(matrix)
-    rounded = evidence.rounding(values.samples(matrix)[0])
-    for rows, columns, block in values.blocks(matrix, size):
-        yield rows, columns, _recovered(sparse.csr_array(block), data, rounded)
+    rounded = evidence.rounding(values.samples(matrix)[0]) if logged else 0
+    totals = np.zeros((n_groups, n_genes))
+    for piece in pieces(matrix, codes):
+        if not piece.entries.min(initial=0) >= 0:
+            raise InputError(f"Some values in {place(data.layer)} are missing or negative, unlike counts.")
+        if logged:
+            piece = replace(piece, block=_recovered(sparse.csr_array(piece.block), data, rounded))
+        piece.add_to(totals, piece.entries)
+    return totals
 
 
 def _recovered(logs: sparse.csr_array, data: Data, rounded: float) -> sparse.csr_array:
     """The counts behind log(1 + a multiple of counts). Nearly every cell has some gene with one count."""
     logs = logs.astype(float)
     logs.eliminate_zeros()
-    if not logs.data.min(initial=1) > 0:
-        raise _not_counts(data)
     linear, error = evidence.unlogged(logs.data, 2**data.factor, rounded)
     lengths = np.diff(logs.indptr)
     starts, lengths = logs.indptr[:-1][lengths > 0], lengths[lengths > 0]
@@ -106,17 +95,6 @@ def _not_counts(data: Data) -> InputError:
         f"The values in {place(data.layer)} are neither counts nor log(1 + x) of counts, so they cannot be "
         "summed. Name the layer of counts with layer=."
     )
-
-
-def _add(totals: Floats, codes: Codes, columns: slice, block: Any) -> None:
-    if sparse.issparse(block) and block.format == "csr":
-        places = (codes * totals.shape[1]).repeat(np.diff(block.indptr))
-        places += block.indices
-        np.add.at(totals.reshape(-1), places, block.data.astype(float, copy=False))
-        return
-    present, local = np.unique(codes, return_inverse=True)
-    product = membership(local, len(present)) @ block
-    totals[present, columns] += product.toarray() if sparse.issparse(product) else product
 
 
 def _unit_facts(cells: pd.DataFrame, unit: Codes, columns: Sequence[str]) -> pd.DataFrame:
