@@ -101,7 +101,7 @@ class Design:
     @cached_property
     def against_rest(self) -> Floats:
         """Coefficients by `groups`: each minus the mean of the others, or NaN where that is not estimable."""
-        means = self._asked.means[[self.levels.index(group) for group in self.groups]]
+        means = self.asked.means[[self.levels.index(group) for group in self.groups]]
         vectors = (len(means) * means - means.sum(axis=0)) / (len(means) - 1)
         vectors[[self._span.obstacles(vector).any() for vector in vectors]] = np.nan
         return vectors.T[self._span.kept]
@@ -139,12 +139,13 @@ class Design:
         return Span.of(self._full)
 
     @cached_property
-    def _asked(self) -> Hypotheses:
+    def asked(self) -> Hypotheses:
+        """Over all of `coding`'s columns, and not checked."""
         return self.ask()
 
     @cached_property
     def _estimable(self) -> Hypotheses:
-        asked = self._asked
+        asked = self.asked
         for contrast in asked.contrasts:
             self._check_estimable(f"The contrast {contrast.name!r}", contrast.vector, contrast.direction)
         for vector in () if asked.joint is None else asked.joint.T:
