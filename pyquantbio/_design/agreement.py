@@ -107,7 +107,7 @@ class Sample:
         return float(np.mean(np.array(others) >= seen * (1 - 1e-9)))
 
     def _variances(self, levels: Codes, clusters: Codes) -> tuple[float, float, bool]:
-        """Of a level and of a cluster, with the noise's as 1; and whether levels differ more than clusters."""
+        """Of a level and a cluster, with the noise's as 1; and whether levels differ more than clusters."""
         plain, blocked = self._plain, Residuals(self._y, self._x, levels)
         full = blocked if n_levels(clusters) == n_levels(levels) else Residuals(self._y, self._x, clusters)
         full = full if full.df else blocked
@@ -116,7 +116,11 @@ class Sample:
         in_levels, in_clusters = plain.trace(clusters) - blocked.trace(clusters), blocked.trace(clusters)
         of_cluster = float(ratio(_excess(between_clusters, noise), in_clusters))
         beyond = max(_excess(between_levels, noise) - of_cluster * in_levels, 0) if between_levels.df else 0
-        return float(ratio(beyond, plain.trace(levels))), of_cluster, _excess(between_levels, between_clusters) > 0
+        return (
+            float(ratio(beyond, plain.trace(levels))),
+            of_cluster,
+            _excess(between_levels, between_clusters) > 0,
+        )
 
 
 def _excess(term: _Stratum, error: _Stratum) -> float:

@@ -1,6 +1,5 @@
 """The design that ``groupby=``, ``fixed=``, ``random=`` and their companions describe."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from pyquantbio._design.contrasts import check_count, read_contrasts
 from pyquantbio._design.design import Design
 from pyquantbio._design.formula import Term
 from pyquantbio._design.hypotheses import Hypotheses, minus
-from pyquantbio._design.matrix import Coding, Values
+from pyquantbio._design.matrix import MOST_COEFFICIENTS, Coding, Values
 from pyquantbio._design.random_terms import RandomTerm, random_terms
 from pyquantbio._design.request import Request
 from pyquantbio._design.sheet import Sheet
@@ -60,12 +59,11 @@ def from_keywords(sheet: Sheet) -> Design:
 
     def ask() -> Hypotheses:
         means = coding.level_rows(place)[pd.Index(coded.levels).get_indexer(pd.Index(tested.levels))]
-        asked = weights()
-        if isinstance(asked, dict):
+        if isinstance(weights, dict):
             return Hypotheses.of_contrasts(
-                {name: w @ means for name, w in asked.items()}, tested.levels, means
+                {name: w @ means for name, w in weights.items()}, tested.levels, means
             )
-        return Hypotheses.of_all(taken[-1], means.T @ asked, tested.levels, means)
+        return Hypotheses.of_all(taken[-1], means.T @ weights, tested.levels, means)
 
     return sheet.design(
         coding=coding,
@@ -143,6 +141,11 @@ def _comparison(request: Request, factor: Factor, common_reference: str | None) 
     def named(names: object) -> list[str]:
         return [] if names is None else list(dict.fromkeys(map(factor.level, as_list(names))))
 
+    if len(factor.levels) > MOST_COEFFICIENTS:
+        raise InputError(
+            f"{request.groupby!r} has {len(factor.levels):,} groups; the limit is {MOST_COEFFICIENTS:,}. "
+            "Check that it is the right column."
+        )
     chosen, references = named(request.group), named(request.reference)
     if len(references) > 1:
         raise InputError("reference= takes one group. For the mean of several, write contrasts=.")
@@ -170,8 +173,8 @@ def _comparison(request: Request, factor: Factor, common_reference: str | None) 
 
 def _weights(
     request: Request, factor: Factor, comparison: _Comparison, margins: list[Factor]
-) -> tuple[str, Callable[[], dict[str, Floats] | Floats]]:
-    """The hypothesis in words, and how to make its weights of the levels: by contrast, or for an F."""
+) -> tuple[str, dict[str, Floats] | Floats]:
+    """The hypothesis in words, and its weights of the levels: by contrast, or for an F."""
     if request.contrasts is not None:
         contrasts = read_contrasts(request.contrasts, factor.levels, "group")
         for name, weights in contrasts.items():
@@ -180,7 +183,7 @@ def _weights(
                     f"The contrast {shown(name)} is no difference: its weights add up to "
                     f'{weights.sum():g}, not to 0. Write it like "(A + B)/2 - C".'
                 )
-        return ", ".join(contrasts), lambda: contrasts
+        return ", ".join(contrasts), contrasts
 
     def indicators(groups: list[str]) -> Floats:
         return (np.array(factor.levels)[:, None] == np.array(groups)).astype(float)
@@ -188,13 +191,13 @@ def _weights(
     if comparison.pairs:
         check_count(len(comparison.pairs))
         names = {minus(*pair): list(pair) for pair in comparison.pairs}
-        return ", ".join(names), lambda: {name: indicators(pair) @ [1, -1] for name, pair in names.items()}
+        return ", ".join(names), {name: indicators(pair) @ [1, -1] for name, pair in names.items()}
     if not margins:
         first, *others = comparison.groups
         words = f"any difference between the {len(comparison.groups)} groups of {':'.join(factor.columns)}"
-        return words, lambda: indicators(others) - indicators([first])
+        return words, indicators(others) - indicators([first])
     words = f"the interaction {':'.join(factor.columns)}"
-    return words, lambda: _interaction(factor, indicators(comparison.groups), margins)
+    return words, _interaction(factor, indicators(comparison.groups), margins)
 
 
 def _interaction(factor: Factor, tested: Floats, margins: list[Factor]) -> Floats:

@@ -14,6 +14,7 @@ from pyquantbio._data.counts import scaled_counts
 from pyquantbio._data.pseudobulk import N_CELLS
 from pyquantbio._data.shift import check_no_shift, empty_rows
 from pyquantbio._design import Request, build
+from pyquantbio._design.units import check_no_forgotten_unit
 from pyquantbio._methods.study import Rows, Study, columns_of_subsets, rows_to_test, stored_sums
 from pyquantbio._record import steps
 from pyquantbio._results import store
@@ -134,7 +135,11 @@ def _study(rows: Rows, request: Request, subset: str | None) -> Study | InputErr
         return error
     if design.groups and not rows.data.two_colour:
         check_no_shift(rows.data, design.rows, design.treatment, design.levels)
-    return Study(rows.samples, rows.data, design, subset=subset)
+    data = rows.data
+    check_no_forgotten_unit(
+        rows.samples.obs, design, data.matrix, counts=data.kind == "counts", cells=data.cells
+    )
+    return Study(rows.samples, data, design, subset=subset)
 
 
 def _factors_of(factors: str | Floats, whole: Rows, mask: Mask, study: Study) -> str | Floats:

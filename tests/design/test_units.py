@@ -57,9 +57,24 @@ def test_donors_are_found_by_their_values_alone(layout, size, sd):
         (1, {}, 'Pass random="x",', {"random": "x"}),
         (1, {"fixed": "x"}, 'Pass random="x" instead of naming it in fixed=', {"random": "x"}),
         (0, {}, 'Pass random="x:condition"', {"random": "x:condition"}),
-        (1, {"design": "~ condition"}, "Add (1 | x) + (1 | x:condition)", {"design": "~ condition", "random": []}),
-        (1, {"design": "~ x + condition"}, "Add (1 | x:condition)", {"design": "~ x + condition + (1|x:condition)"}),
-        (1, {"design": "~ condition + (1 | x)"}, "Add (1 | x:condition)", {"design": "~ condition + (1|x/condition)"}),
+        (
+            1,
+            {"design": "~ condition"},
+            "Add (1 | x) + (1 | x:condition)",
+            {"design": "~ condition", "random": []},
+        ),
+        (
+            1,
+            {"design": "~ x + condition"},
+            "Add (1 | x:condition)",
+            {"design": "~ x + condition + (1|x:condition)"},
+        ),
+        (
+            1,
+            {"design": "~ condition + (1 | x)"},
+            "Add (1 | x:condition)",
+            {"design": "~ condition + (1|x/condition)"},
+        ),
     ],
 )
 def test_paired_donors_and_donors_numbered_within_groups(donor_sd, options, advice, mended):
