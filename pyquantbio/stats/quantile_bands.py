@@ -3,6 +3,12 @@
 After Portnoy and Koenker (1997): only a band of points around a pilot line is solved, with those above
 and below it pooled into one point each. If every pooled point then lies on its own side of the solution,
 that solution is optimal for all the points. If not, the band is widened. The pilot affects only the time.
+
+The cloud of sequencing data is a funnel, so a band of even width would hold only its faint end and leave the
+slope open. Distances are therefore measured in the cloud's own spread s(x), the least-squares fit of the
+absolute residuals. The first pilot is that of a location-scale model (He 1997),
+
+    the least-squares line + s(x) * (the quantile of residual / s).
 """
 
 from collections.abc import Callable
@@ -10,40 +16,54 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyquantbio.stats.arrays import Floats, Mask
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 
 # (x, y, sizes, quantiles) -> coefficients, a row for each run of `sizes` rows; NaN where it fails.
 Solver = Callable[[Floats, Floats, list[int], Floats], Floats]
 
 _MOST_PILOT_STEPS = 8
+# A pilot is good enough once its next step would move it by less than this share of the band's reach.
+_SETTLED = 0.5
 # Rounding moves a point this far off its line, relative to the largest response.
 _ROUNDING = 1e-11
+_LEAST_SPREAD = 0.2  # of its mean
+_LEAST_REACH = 1e-6  # in spreads; keeps points that lie on one line together
+_TIES_WORTH_MERGING = 0.05
+
+
+class _Pilot(NamedTuple):
+    """A line, the points' distances from it, and the points `inside` its `reach`."""
+
+    line: Floats
+    distance: Floats
+    reach: float
+    inside: Codes
+    loss: float
+    step: Floats | None
 
 
 class _Band(NamedTuple):
-    """The solver's points, as residuals from `pilot`; and the pilot's loss and next step, if any."""
+    """The solver's points: x, and last the residual from `pilot`. A band of all points pools nothing."""
 
     pilot: Floats
-    below: Mask
-    above: Mask
-    x: Floats
-    residual: Floats
-    loss: float
-    step: Floats
+    points: Floats
+    pooled: tuple[Mask, Mask] | None = None  # below and above
 
 
 def solve_exactly(design: Floats, y: Floats, quantiles: Floats, solver: Solver) -> Floats:
     """The coefficients, quantiles by terms, of `y` on `design` (terms by points, the intercept first)."""
     problem = _Problem(design, y)
-    size = int(4 * np.sqrt(len(design) * len(y) / 2))
-    bands = problem.first_bands(quantiles, size)
+    size = int(3 * np.sqrt(len(design) * problem.n / 2))
+    bands = {
+        index: problem.band(problem.first_line(quantile), quantile, size)
+        for index, quantile in enumerate(quantiles.tolist())
+    }
     coefficients = np.full((len(quantiles), len(design)), np.nan)
     while bands:
-        sizes = [len(band.residual) for band in bands.values()]
-        x = np.concatenate([band.x for band in bands.values()])
-        residual = np.concatenate([band.residual for band in bands.values()])
-        shifts = solver(x, residual, sizes, quantiles[list(bands)])
-        size *= 3
+        points = np.concatenate([band.points for band in bands.values()])
+        sizes = [len(band.points) for band in bands.values()]
+        shifts = solver(points[:, :-1], points[:, -1], sizes, quantiles[list(bands)])
+        size *= 2
         for (index, band), shift in zip(list(bands.items()), shifts, strict=True):
             if problem.is_optimal(band, band.pilot + shift):
                 coefficients[index] = problem.to_design @ (band.pilot + shift)
@@ -54,88 +74,77 @@ def solve_exactly(design: Floats, y: Floats, quantiles: Floats, solver: Solver) 
 
 
 class _Problem:
-    """The points, in orthonormal terms, which keep the pooled points well conditioned."""
+    """The points, as columns of x and then y, in orthonormal terms, which keep pools well conditioned.
+
+    `points` are multiplied by how often they occur, and `scaled` are divided by the spread.
+    """
 
     def __init__(self, design: Floats, y: Floats) -> None:
         self.to_design = np.linalg.inv(np.linalg.cholesky(design @ design.T / len(y))).T
-        self.x = self.to_design.T @ design
-        self.y = y
-        self.x_total = self.x.sum(axis=1)
-        self.tolerance = _ROUNDING * np.abs(y).max()
+        x = self.to_design.T @ design
+        rounding = _ROUNDING * (np.abs(y).max() or 1)
+        self._centre = x @ y / len(y)
+        residual = y - self._centre @ x
+        self._spread = x @ np.abs(residual) / len(y)  # the first term is the constant 1
+        self._spread[0] += max(0, _LEAST_SPREAD * self._spread[0] - (self._spread @ x).min()) + rounding
+        self._sorted = np.sort(residual / (self._spread @ x))
 
-    def first_bands(self, quantiles: Floats, size: int) -> dict[int, _Band]:
-        """A band for each quantile, from the middle outwards, each pilot starting at its neighbour's."""
-        order = np.argsort(quantiles)
-        middle = int(np.abs(quantiles[order] - 0.5).argmin())
-        bands: dict[int, _Band] = {}
-        pilot = self.x @ self.y / len(self.y)
-        for outwards in (order[middle:], order[:middle][::-1]):
-            for index in outwards:
-                bands[index] = self.band(pilot, quantiles[index], size)
-                pilot = bands[index].pilot
-            pilot = bands[order[middle]].pilot
-        return bands
+        distinct, times = _merged(np.vstack([x, y]))
+        spread = self._spread @ distinct[:-1]
+        self.n, self.points, self.scaled = len(spread), distinct * times, distinct / spread
+        self._weight, self._total = times * spread, self.points.sum(axis=1)
+        self._tolerance = rounding / spread.max()
 
-    def band(self, pilot: Floats, quantile: float, size: int) -> _Band:
+    def first_line(self, quantile: float) -> Floats:
+        return self._centre + self._spread * self._sorted[int(quantile * len(self._sorted))]
+
+    def band(self, line: Floats, quantile: float, size: int) -> _Band:
         """About `size` points around the quantile, after Newton steps that centre the pilot on them."""
-        n = len(self.y)
-        if size >= n / 2:
-            nowhere = np.zeros(n, bool)
-            return _Band(
-                np.zeros_like(pilot), nowhere, nowhere, self.x.T, self.y, np.nan, np.zeros_like(pilot)
-            )
-        best, damping = self._around(pilot, quantile, size), 1.0
+        if size >= self.n / 2:
+            return _Band(np.zeros_like(line), self.points.T)
+        best, damping = self._pilot(line, quantile, size), 1.0
         for _ in range(_MOST_PILOT_STEPS):
-            if not best.step.any():
+            if best.step is None:
                 break
-            trial = self._around(best.pilot + damping * best.step, quantile, size)
+            trial = self._pilot(best.line + damping * best.step, quantile, size)
             best, damping = (trial, 1.0) if trial.loss < best.loss else (best, damping / 4)
-        return best
+        below, above = best.distance < -best.reach, best.distance > best.reach
+        inside, lower = self.points.take(best.inside, axis=1), self.points @ below
+        upper = self._total - lower - inside.sum(axis=1)
+        points = np.vstack([inside.T, *[lower] * bool(below.any()), *[upper] * bool(above.any())])
+        points[:, -1] -= points[:, :-1] @ best.line
+        return _Band(best.line, points, (below, above))
 
-    def _around(self, pilot: Floats, quantile: float, size: int) -> _Band:
-        n = len(self.y)
-        first, last = max(int(quantile * n) - size // 2, 0), min(int(quantile * n) + size // 2, n - 1)
-        residual = self.y - pilot @ self.x
-        upper = np.partition(residual, first)[first:]
-        low = upper[0]
-        upper.partition(last - first)
-        high = upper[last - first]
-        below, above = residual < low - self.tolerance, residual > high + self.tolerance
-        inside = np.flatnonzero(below == above)
-        x, kept = self.x.take(inside, axis=1), residual[inside]
-        weight = below.astype(float)
-        x_below, sum_below, x_inside, sum_all = (
-            self.x @ weight,
-            residual @ weight,
-            x.sum(axis=1),
-            residual.sum(),
-        )
-
-        # The check loss, once the pilot is raised or lowered to the quantile.
-        rank = int(quantile * n) - np.count_nonzero(below)
-        centre = np.partition(kept, rank)[rank]
-        loss = quantile * (sum_all - n * centre) - sum_below + x_below[0] * centre
-        loss -= np.minimum(kept - centre, 0).sum()
-
-        # The tilt that balances the points on the two sides, in widths of the band.
-        imbalance = quantile * self.x_total - x_below
-        imbalance -= imbalance[0] / x_inside[0] * x_inside
-        tilt = np.linalg.solve(x @ x.T + np.eye(len(x)), imbalance)
-        room = min(quantile * n - first, last - quantile * n) / (last - first)
-        step = (high - low) * tilt * (np.abs(tilt @ x).max() > room)
-
-        pooled = [(x_below, sum_below)] if below.any() else []
-        if above.any():
-            pooled.append((self.x_total - x_below - x_inside, sum_all - sum_below - kept.sum()))
-        x = np.vstack([x.T, *(point for point, _ in pooled)])
-        return _Band(pilot, below, above, x, np.append(kept, [total for _, total in pooled]), loss, step)
+    def _pilot(self, line: Floats, quantile: float, size: int) -> _Pilot:
+        """Newton's step for the check loss, |r| + (2 quantile - 1) r, with its corner rounded."""
+        to_residual = np.append(-line, 1)
+        distance = to_residual @ self.scaled
+        absolute = np.abs(distance)
+        loss = self._weight @ absolute + (2 * quantile - 1) * (to_residual @ self._total)
+        reach = max(np.partition(absolute, size)[size], _LEAST_REACH)
+        inside = np.flatnonzero(absolute <= reach)
+        pull = self.points[:-1] @ distance.clip(-reach, reach) + (2 * quantile - 1) * reach * self._total[:-1]
+        x = self.scaled[:-1].take(inside, axis=1)
+        curvature = self.points[:-1].take(inside, axis=1) @ x.T
+        step = np.linalg.solve(curvature + 1e-6 * curvature.trace() * np.eye(len(x)), pull)
+        settled = np.abs(step @ x).max() < _SETTLED * reach
+        return _Pilot(line, distance, reach, inside, loss, None if settled else step)
 
     def is_optimal(self, band: _Band, coefficients: Floats) -> bool:
         """Whether `coefficients`, which solve the band, solve everything. A whole band is final."""
-        if not (band.below.any() or band.above.any()):
+        if band.pooled is None:
             return True
-        if np.isnan(coefficients).any():
-            return False
-        residual = self.y - coefficients @ self.x
-        crossed = (band.below & (residual > self.tolerance)) | (band.above & (residual < -self.tolerance))
-        return not crossed.any()
+        below, above = band.pooled
+        distance = np.append(-coefficients, 1) @ self.scaled
+        crossed = (below & (distance > self._tolerance)) | (above & (distance < -self._tolerance))
+        return not (crossed.any() or np.isnan(coefficients).any())
+
+
+def _merged(points: Floats) -> tuple[Floats, Codes | int]:
+    """Equal points once, with how often each occurs. Low counts give thousands, which stall the simplex."""
+    key = points[-1] + np.pi * points[-2]
+    if (np.diff(np.sort(key)) == 0).mean() < _TIES_WORTH_MERGING:
+        return points, 1
+    points = points.take(np.argsort(key), axis=1)
+    first = np.flatnonzero(np.append(True, np.diff(points).any(axis=0)))
+    return points.take(first, axis=1), np.diff(first, append=len(key))
