@@ -1,17 +1,22 @@
 """What to call a gene in a figure or a sentence."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
-from pyquantbio._data import layout
+# Headers without their case and punctuation, best first. io.annotate writes one of the first two.
+_COLUMNS = (
+    *("annotatedsymbol", "symbol", "genesymbol", "genesymbols", "hgncsymbol", "mgisymbol"),
+    *("externalgenename", "genename", "genenames", "featurename", "name", "identifier"),
+)
 
-_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene symbol", "gene_name", "genename", "name")
 
-
-def name_column(var: pd.DataFrame) -> str | None:
-    """The column with the names that people use."""
-    return next(filter(None, (layout.find_column(var, name) for name in _COLUMNS)), None)
+def name_column(var: Iterable[Any]) -> str | None:
+    """The column with the names that people use, in a table or among its headers."""
+    by_header = {re.sub(r"[\W_]+", "", str(name).lower()): name for name in reversed(list(var))}
+    return next((by_header[name] for name in _COLUMNS if name in by_header), None)
 
 
 def gene_names(var: pd.DataFrame) -> Sequence[str]:
@@ -19,6 +24,6 @@ def gene_names(var: pd.DataFrame) -> Sequence[str]:
     column = name_column(var)
     names = var.index if column is None else var[column]
     return [
-        str(index if pd.isna(name) or not str(name).strip() else name)
+        str(index if pd.isna(name) or str(name).strip() in ("", "NA", "---") else name)
         for index, name in zip(var.index, names, strict=True)
     ]

@@ -29,14 +29,16 @@ def read(
     rows are left out. With `short_rows`, a line may leave out its last fields.
     """
     width, names = len(table.header), [str(position) for position in sorted(set(positions))]
-    above = table.data.count(b"\n", 0, table.start)
+    above = table.lines_above or table.data.count(b"\n", 0, table.start)
     data, separator, skipped = table.data, table.separator, above
     # With short rows allowed, a quoted separator could pass for the missing one.
-    quoted = short_rows and table.separator != "\t" and data.find(b'"', table.start) >= 0
+    quoted = short_rows and table.separator != "\t" and data.find(b'"', table.start, table.end) >= 0
     n_rows = None if quoted else _count_regular_lines(table)
     if n_rows is None:
         data, n_rows = _regular_copy(table, above, short_rows)
         separator, skipped = _UNIT_SEPARATOR, 0
+    elif table.end < len(data):  # polars would look at what follows
+        data, skipped = data[table.start : table.end], 0
     limits.check(n_rows * len(names), limits.FIELDS, "fields", table.name)
 
     def parse(floats: Collection[int]) -> pl.DataFrame:

@@ -24,6 +24,14 @@ _TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|mean|average):?"? *[\t;,]')
 
 
 @dataclass(frozen=True)
+class Notation:
+    """A table's separator and decimal mark, where the user or the format settles them."""
+
+    separator: str | None = None
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
 class TextTable:
     """A table inside a file: its rows are ``data[start:end]``."""
 
@@ -33,6 +41,8 @@ class TextTable:
     header: list[str]
     start: int
     end: int
+    decimal: str | None = None
+    lines_above: int | None = None  # counted beforehand where a file has many tables
 
     def positions(self, column: str) -> list[int]:
         """Where the header has `column`, in any letter case."""
@@ -44,6 +54,16 @@ class TextTable:
         for place, name in enumerate(self.header):
             positions.setdefault(name.lower(), []).append(place)
         return positions
+
+
+def notation(sep: str | None, decimal: str | None) -> Notation:
+    """The options ``sep=`` and ``decimal=``, checked. A tab is hard to type, so it may be named."""
+    sep = {"tab": "\t", "\\t": "\t"}.get(sep or "", sep)
+    if sep is not None and not (isinstance(sep, str) and re.fullmatch(r"[\t -!#-/:-@^`|~]", sep)):
+        raise InputError(f'sep= must be "tab", a space or one punctuation mark, not {sep!r}.')
+    if decimal not in (None, ".", ","):
+        raise InputError(f'decimal= must be "." or ",", not {decimal!r}.')
+    return Notation(sep, decimal)
 
 
 def fold(name: str) -> str:
@@ -60,19 +80,27 @@ def split(line: str, separator: str) -> list[str]:
     return [unicodedata.normalize("NFC", field.strip()) for field in fields]
 
 
-def by_names(name: str, data: bytes, clue: str, is_header: Callable[[list[str]], object]) -> TextTable | None:
+def by_names(
+    name: str,
+    data: bytes,
+    clue: str,
+    is_header: Callable[[list[str]], object],
+    most_above: int = _MOST_LINES_ABOVE,
+) -> TextTable | None:
     """The table under the first line that has the pattern `clue` and that `is_header` accepts."""
     has_clue = re.compile(clue).search
-    for line, after in islice(_lines(name, data, 0, len(data)), _MOST_LINES_ABOVE):
+    for line, after in islice(_lines(name, data, 0, len(data)), most_above):
         for separator in _SEPARATORS if has_clue(line.lower()) else ():
             if separator in line and is_header(fields := split(line, separator)):
                 return _table(name, data, separator, fields, after, len(data))
     return None
 
 
-def by_shape(name: str, data: bytes, start: int = 0, end: int | None = None) -> TextTable:
+def by_shape(
+    name: str, data: bytes, start: int = 0, end: int | None = None, *, notation: Notation | None = None
+) -> TextTable:
     """The table whose header is the first line about as wide as the rows, below any title."""
-    end = len(data) if end is None else end
+    end, notation = len(data) if end is None else end, notation or Notation()
     top = islice(_lines(name, data, start, end), _MOST_EMPTY)
     filled = ((line, after) for line, after in top if line.strip(' \t;,"`'))
     lines: list[tuple[str, int]] = []
@@ -84,12 +112,17 @@ def by_shape(name: str, data: bytes, start: int = 0, end: int | None = None) -> 
         raise InputError(f"{name} has no table in it. Copy or export it again.")
     comments = next((count for count, (line, _) in enumerate(lines) if not line.startswith("#")), 1)
     lines = lines[max(comments - 1, 0) :][:_ROWS_TO_JUDGE]  # the last comment may be the header
-    separator = _separator([line for line, _ in lines])
+    separator = notation.separator or _separator([line for line, _ in lines])
     rows = [split(line, separator) for line, _ in lines]
-    widths = [_extent(row) for row in rows]
+    widths = [extent(row) for row in rows]
     width = _usual([width for width in widths if width > 1] or [1])
     first = next((place for place in range(len(rows)) if _is_header(rows[place:], width)), 0)
-    return _table(name, data, separator, rows[first], lines[first][1], end)
+    return replace(_table(name, data, separator, rows[first], lines[first][1], end), decimal=notation.decimal)
+
+
+def without_header(table: TextTable, names: list[str]) -> TextTable:
+    """The table whose supposed header is its first row, with `names` for its columns."""
+    return replace(table, header=names, start=table.data.rfind(b"\n", 0, table.start - 1) + 1)
 
 
 def without_totals(table: TextTable) -> TextTable:
@@ -126,7 +159,8 @@ def _usual(widths: list[int]) -> int:
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _extent(row: list[str]) -> int:
+def extent(row: list[str]) -> int:
+    """The number of fields up to the last that is not empty."""
     return next((len(row) - place for place, field in enumerate(reversed(row)) if field), 0)
 
 
@@ -136,7 +170,7 @@ def _is_header(rows: list[list[str]], width: int) -> bool:
     named = sum(map(bool, row))
     if named >= width:
         return True
-    if 2 * named < width or _extent(row) < width - 1 or row[0].startswith("#"):
+    if 2 * named < width or extent(row) < width - 1 or row[0].startswith("#"):
         return False
     if len(below) < 2:
         return True

@@ -37,11 +37,13 @@ def read(table: TextTable, fields: pl.DataFrame, positions: Sequence[int]) -> Fl
             )
 
     numbers = stacked.cast(pl.Float64, strict=False)
-    if numbers.null_count() > stacked.null_count():
+    if table.decimal == "," and stacked.dtype == pl.String:  # a point is then no decimal mark
+        numbers = _from_written(body.text(stacked), table, refuse)
+    elif numbers.null_count() > stacked.null_count():
         odd = numbers.is_null() & stacked.is_not_null()
         # Most often the odd fields are all NA, and the rest need no second look.
         if not is_missing(body.text(stacked.filter(odd))).all():
-            numbers = _from_written(body.text(stacked), table.separator, refuse)
+            numbers = _from_written(body.text(stacked), table, refuse)
     values = numbers.to_numpy(writable=True).reshape(len(positions), -1)
     values[np.isinf(values)] = np.nan
     return values
@@ -49,13 +51,15 @@ def read(table: TextTable, fields: pl.DataFrame, positions: Sequence[int]) -> Fl
 
 def check_not_grouped(table: TextTable, fields: pl.DataFrame, positions: Sequence[int]) -> None:
     """Refuse counts such as 487 and 1.564, where a thousands mark would pass for a decimal one."""
+    if table.decimal:
+        return
     text = body.sample(fields.select(map(str, positions)))
     text = text.filter(~is_missing(text) & (text != "0"))
     whole, grouped = text.str.contains(r"^-?\d{1,3}$"), text.str.contains(r"^-?[1-9]\d{0,2}[.,]\d{3}$")
     if (whole | grouped).all() and min(whole.sum(), grouped.sum()) >= _FEWEST_OF_EACH:
         raise InputError(
             f"{table.name} has numbers such as {text.filter(whole)[0]} and {text.filter(grouped)[0]}, where "
-            "the mark may stand for thousands or for decimals. Save it without thousands separators."
+            "the mark may stand for thousands or for decimals. Give the decimal mark with decimal=."
         )
 
 
@@ -64,22 +68,29 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(MISSING)
 
 
-def _from_written(text: pl.Series, separator: str, refuse: Callable[[pl.Series, str], None]) -> pl.Series:
+def _from_written(text: pl.Series, table: TextTable, refuse: Callable[[pl.Series, str], None]) -> pl.Series:
     missing = is_missing(text)
     text = text.str.replace("\u2212", "-", literal=True)
     text = _without(text, _SPACE_GROUPS, r"['\u2019\s]")
     commas = text.str.contains(",", literal=True) & text.str.contains(NUMBER)
-    if commas.any():
-        points = text.str.contains(".", literal=True) & ~missing
-        if (commas & ~text.str.contains(_COMMA_GROUPS)).any() or (separator == ";" and not points.any()):
-            if (points & ~text.str.contains(_POINT_GROUPS)).any():
-                rarer = points if points.sum() < commas.sum() else commas
-                refuse(rarer, "but other numbers have another decimal mark. Use one throughout.")
-            text = _without(text, _POINT_GROUPS, r"\.").str.replace(",", ".", literal=True)
-        elif text.filter(commas).str.contains(r",.*[.,]").any():
-            text = _without(text, _COMMA_GROUPS, ",")
-        else:
-            refuse(commas, "where the comma may mark decimals or thousands. Save numbers without commas.")
+    points = text.str.contains(".", literal=True) & ~missing
+    decimal = table.decimal
+    if decimal is None and commas.any():
+        if (commas & ~text.str.contains(_COMMA_GROUPS)).any() or (
+            table.separator == ";" and not points.any()
+        ):
+            decimal = ","
+        elif not text.filter(commas).str.contains(r",.*[.,]").any():
+            refuse(
+                commas, "where the comma may mark decimals or thousands. Give the decimal mark with decimal=."
+            )
+    if decimal == ",":
+        if (stray := points & ~text.str.contains(_POINT_GROUPS)).any():
+            rarer = stray if table.decimal or points.sum() < commas.sum() else commas
+            refuse(rarer, "but other numbers have another decimal mark. Use one throughout.")
+        text = _without(text, _POINT_GROUPS, r"\.").str.replace(",", ".", literal=True)
+    elif commas.any():
+        text = _without(text, _COMMA_GROUPS, ",")
     numbers = text.cast(pl.Float64, strict=False)
     refuse(numbers.is_null() & ~missing, "which is not a number. Correct it, or write NA.")
     return numbers

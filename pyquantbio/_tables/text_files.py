@@ -5,8 +5,11 @@ import codecs
 import gzip
 import lzma
 import os
+import sys
 import unicodedata
 import zlib
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +20,7 @@ from pyquantbio.errors import InputError
 
 COMPRESSED = (".gz", ".bz2", ".xz")
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_BEGINNING = 1 << 16
 _CHUNK = 4 * limits.MEGABYTE
 _SAVE_AS = 'Save it as "CSV UTF-8" or as an Excel workbook.'
 
@@ -46,15 +50,7 @@ def find_in(name: PathLike, *folders: Path) -> Path:
 
 def content(path: Path, limit: int) -> bytes:
     """The file's lines, with a workbook as tab-separated text."""
-    try:
-        limits.check(path.stat().st_size, limit, "bytes", path.name)
-        with path.open("rb", buffering=0) as file:
-            magic = file.read(8)
-            file.seek(0)
-            opener = next((opener for start, opener in _OPENERS.items() if magic.startswith(start)), None)
-            data = _expand(file, opener, limit, path.name) if opener else file.read()
-    except OSError as error:
-        raise InputError(f"Could not read {path}: {error.strerror}. Check the file's permissions.") from error
+    data = b"".join(_chunks(path, limit, -1))
     if data.startswith(excel.MAGIC):
         return excel.as_text(data, path.name, limit)
     if b"\0" in data:
@@ -63,6 +59,24 @@ def content(path: Path, limit: int) -> bytes:
     if not data or data.isspace():
         raise InputError(f"{path.name} is empty. Copy or export it again.")
     return data if b"\n" in data else data.replace(b"\r", b"\n")  # Excel for Mac ends lines with \r
+
+
+def beginning(path: Path) -> bytes:
+    """Enough of the file to tell its format."""
+    with closing(_chunks(path, sys.maxsize, _BEGINNING)) as chunks:
+        return next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+
+
+def pieces(path: Path, limit: int) -> Iterator[bytes]:
+    """A file that is too large to hold, some whole lines at a time."""
+    rest = b""
+    for chunk in _chunks(path, limit, _CHUNK):
+        lines, end, rest = (rest + chunk).rpartition(b"\n")
+        limits.check(len(rest), _CHUNK, "bytes in a line", path.name)
+        if end:
+            yield lines + end
+    if rest:
+        yield rest
 
 
 def read_text(path: Path, limit: int = limits.SHEET_BYTES) -> str:
@@ -80,15 +94,31 @@ def check_text(data: bytes, name: str) -> bytes:
     return data
 
 
-def _expand(file: BinaryIO, opener: Any, limit: int, name: str) -> bytes:
-    chunks, size = [], 0
+def _chunks(path: Path, limit: int, size: int) -> Generator[bytes, None, None]:
+    """The bytes after decompression, `size` at a time; with -1, as many as is safe."""
+    try:
+        limits.check(path.stat().st_size, limit, "bytes", path.name)
+        with path.open("rb", buffering=0) as file:
+            magic = file.read(8)
+            file.seek(0)
+            if opener := next(
+                (opener for start, opener in _OPENERS.items() if magic.startswith(start)), None
+            ):
+                yield from _expand(file, opener, limit, _CHUNK if size < 0 else size, path.name)
+            else:
+                yield from iter(lambda: file.read(size), b"")
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror}. Check the file's permissions.") from error
+
+
+def _expand(file: BinaryIO, opener: Any, limit: int, size: int, name: str) -> Iterator[bytes]:
+    total = 0
     try:
         with opener(file) as stream:
-            while chunk := stream.read(_CHUNK):
-                chunks.append(chunk)
-                size += len(chunk)
-                limits.check(size, limit, "bytes", name)
-                limits.check_expansion(size, file.tell(), name)
+            while chunk := stream.read(size):
+                total += len(chunk)
+                limits.check(total, limit, "bytes", name)
+                limits.check_expansion(total, file.tell(), name)
+                yield chunk
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{name} is truncated or damaged ({error}). Copy or download it again.") from error
-    return b"".join(chunks)

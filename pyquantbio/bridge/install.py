@@ -54,7 +54,7 @@ def rscript() -> Path:
 
 def missing_package(package: str, reason: str) -> RSetupError:
     """The error for an R package that is absent or will not load."""
-    if package in _BIOCONDUCTOR:
+    if package in _BIOCONDUCTOR or package.startswith("org."):
         debian, in_r = f"r-bioc-{package.lower()}", f'BiocManager::install("{package}")'
     else:
         debian, in_r = f"r-cran-{package.lower()}", f'install.packages("{package}")'

@@ -30,10 +30,10 @@ def convert(input_file: Path, output: Path, **options: Any) -> None:
     """
     from pyquantbio._data.layout import has_dyes
     from pyquantbio._data.raw import is_raw
-    from pyquantbio._runtime.files import staged_file
+    from pyquantbio._runtime.files import R_SUFFIXES, staged_file
     from pyquantbio.cli import _h5ad, _input
 
-    if output.suffix.lower() not in (".h5ad", *_input.R_SUFFIXES):
+    if output.suffix.lower() not in (".h5ad", *R_SUFFIXES):
         raise InputError(f"{output.name} must end in .h5ad, .rds or .RData.")
     if output.exists() and not options["force"]:
         raise InputError(f"{output} exists. Choose another name, or replace it with --force.")

@@ -44,19 +44,33 @@ def _column_names(context: click.Context, option: click.Parameter, pairs: tuple[
 
 INPUT = click.argument("input_file", metavar="INPUT", type=click.Path(path_type=Path))
 
-READING = together(
-    flag(
-        "--scale", click.Choice(["linear", "log2"]), "Read INPUT as a genes-by-samples table on this scale."
-    ),
-    flag("--samples", Path, "A table of facts about the samples.", metavar="FILE"),
-    flag("--annotation", str, "A numeric column of the table that is not a sample.", multiple=True),
-    flag("--gal", Path, "A GAL file with the spots' IDs and names.", metavar="FILE"),
-    flag("--path", Path, "Where the scanner files are. [beside INPUT]", metavar="DIR"),
-    flag("--source", str, "The scanner format, such as genepix.mean. [from the header]"),
-    flag("--columns", str, "A column to read, as ROLE=COLUMN.", multiple=True, callback=_column_names),
-    flag("--name", str, "The object in an .RData file."),
-    flag("--assay", str, "The assay of a Bioconductor experiment."),
-)
+_SCALES = click.Choice(["counts", "linear", "log2", "ln", "log10", "log2ratio"])
+_READING: dict[str, tuple[Any, str, dict[str, Any]]] = {
+    "--scale": (_SCALES, "Read INPUT as an expression table on this scale.", {}),
+    "--samples": (Path, "A table of facts about the samples.", {"metavar": "FILE"}),
+    "--sample-column": (str, "Its column of sample names. [the one that fits]", {}),
+    "--annotation": (str, "A numeric column of the table that is not a sample.", {"multiple": True}),
+    "--samples-in": (click.Choice(["columns", "rows"]), "Where the table has its samples. [columns]", {}),
+    "--sep": (str, "The character between the table's fields, or tab. [from the table]", {}),
+    "--decimal": (click.Choice([".", ","]), "The table's decimal mark. [from the table]", {}),
+    "--platform": (str, "The platform to read from a GEO series that has several.", {}),
+    "--strand": (click.Choice(["unstranded", "forward", "reverse"]), "STAR's column. [from the totals]", {}),
+    "--tx2gene": (Path, "A table or GTF file by which to sum transcripts to genes.", {"metavar": "FILE"}),
+    "--cells": (Path, "A table of facts about the cells of a 10x matrix.", {"metavar": "FILE"}),
+    "--annotate": (str, "Get symbols from a table, GTF file, GEO platform or OrgDb.", {"metavar": "SOURCE"}),
+    "--id-column": (str, "That table's column of IDs. [the one that fits]", {}),
+    "--symbol-column": (str, "That table's column of symbols. [from the header]", {}),
+    "--gal": (Path, "A GAL file with the spots' IDs and names.", {"metavar": "FILE"}),
+    "--gal-join": (click.Choice(["position", "row"]), "How to join it to files that have no IDs.", {}),
+    "--path": (Path, "Where the scanner or count files are. [beside INPUT]", {"metavar": "DIR"}),
+    "--source": (str, "The scanner format, such as genepix.mean. [from the header]", {}),
+    "--columns": (str, "A column to read, as ROLE=COLUMN.", {"multiple": True, "callback": _column_names}),
+    "--other-columns": (str, "A column of the scanner files to keep as a layer.", {"multiple": True}),
+    "--name": (str, "The object in an .RData file.", {}),
+    "--assay": (str, "The assay of a Bioconductor experiment.", {}),
+}
+READING = together(*(flag(name, kind, text, **settings) for name, (kind, text, settings) in _READING.items()))
+READING_FLAGS = [name.removeprefix("--").replace("-", "_") for name in _READING]
 
 NORMALIZING = together(
     flag("--background", str, "none, subtract, half, minimum, movingmin, edwards or normexp. [half]"),

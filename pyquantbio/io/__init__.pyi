@@ -1,6 +1,10 @@
+from ._annotate import annotate as annotate
 from ._bioconductor import from_r as from_r
 from ._bioconductor import read_r as read_r
 from ._bioconductor import to_r as to_r
 from ._bioconductor import write_r as write_r
+from ._read_10x import read_10x as read_10x
 from ._read_arrays import read_arrays as read_arrays
+from ._read_counts import read_counts as read_counts
 from ._read_matrix import read_matrix as read_matrix
+from ._reader_for import reader_for as reader_for

@@ -28,7 +28,14 @@ def _two(green: str, green_background: str, red: str, red_background: str) -> di
 
 
 _PLACE = {"block": "Block", "row": "Row", "column": "Column"}
-_GENEPIX = _PLACE | {"id": "ID", "name": "Name", "flag": "Flags", "control": "ControlType"}
+_GENEPIX = _PLACE | {
+    "id": "ID",
+    "name": "Name",
+    "flag": "Flags",
+    "control": "ControlType",
+    "x": "X",
+    "y": "Y",
+}
 _SPOT = {
     "grid_row": "grid.r",
     "grid_column": "grid.c",
@@ -37,10 +44,10 @@ _SPOT = {
     "flag": "badspot",
 }
 _AGILENT = {"row": "Row", "column": "Col", "id": "ProbeName", "name": "GeneName"}
-_AGILENT |= {"flag": "IsManualFlag", "control": "ControlType"}
+_AGILENT |= {"flag": "IsManualFlag", "control": "ControlType", "x": "PositionX", "y": "PositionY"}
 _IMAGENE = {"field": "Field", "grid_row": "Meta Row", "grid_column": "Meta Column", "row": "Row"}
-_IMAGENE |= {"column": "Column", "id": "Gene ID", "flag": "Flag"}
-_SCANALYZE = {"block": "GRID", "row": "ROW", "column": "COL", "flag": "FLAG"}
+_IMAGENE |= {"column": "Column", "id": "Gene ID", "flag": "Flag", "x": "XCoord", "y": "YCoord"}
+_SCANALYZE = {"block": "GRID", "row": "ROW", "column": "COL", "flag": "FLAG", "x": "LEFT", "y": "TOP"}
 
 # Without `source=`, the first that fits the header is taken.
 FORMATS = {

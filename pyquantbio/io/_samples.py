@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import pandas as pd
 
 from pyquantbio._data.layout import find_column
 from pyquantbio._tables.headers import fold
 from pyquantbio._tables.sheets import check_distinct
-from pyquantbio.errors import InputError, listing, warn
+from pyquantbio.errors import listing, warn
 
 _DESIGN = ("array", "dye", "target")
 _MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#DIV/0!", "#NUM!", "#VALUE!")
@@ -20,51 +20,8 @@ _LABEL = re.compile(
     r"(sample|slide|array|chip|batch|block|plate|lane|run|patient|donor|subject|individual|animal|mouse"
     r"|litter|pair|rep|replicate|group|cluster|)(id|no|nr|number|name)?s?"
 )
-_KEY = re.compile(r"(target|sample|column|geoaccession|)(id|name)?s?")
 # Alleles and genotypes, such as A and a or AaBb and aabb, differ only in case.
 _GENOTYPE = re.compile(r".?|((.)/?\2 ?)+")
-
-
-def add_facts(
-    obs: pd.DataFrame,
-    table: pd.DataFrame,
-    where: str,
-    keys: Sequence[Sequence[str]],
-    *,
-    optional: str | None = None,
-) -> pd.DataFrame:
-    """`obs` with the columns of `table`, whose rows are matched to whichever of `keys` fits.
-
-    The sample named `optional` needs no row, and then has its own name as every fact.
-    """
-    matches = [(column, names, _rows(table[column], names)) for names in keys for column in _key_order(table)]
-    column, names, rows = max(matches, key=lambda match: sum(row >= 0 for row in match[2]))
-    if absent := [name for name, row in zip(names, rows, strict=True) if row < 0 and name != optional]:
-        raise InputError(
-            f"No row of {where} is for {listing(map(repr, dict.fromkeys(absent)))}. Add a row for each "
-            "sample, with its name in the first column."
-        )
-    used = table[column].iloc[[row for row in rows if row >= 0]]
-    if repeated := list(used[used.isin(table[column][table[column].duplicated()])]):
-        raise InputError(f"More than one row of {where} is for {repeated[0]!r}. Keep one.")
-    if unused := [field for field in table[column].drop(used.index) if field]:
-        warn(f"{len(unused):,} of {len(table):,} rows of {where} match no sample: {listing(unused)}.")
-    facts = table.drop(columns=[name for name in table if name == "" or name == column])
-    if fold(column) == "target" and "target" not in obs:
-        facts["target"] = table[column]
-    facts = facts.reindex(rows).fillna(optional or "").set_axis(obs.index)
-    return combine(obs, facts)
-
-
-def listed_names(table: pd.DataFrame, header: list[str]) -> set[str]:
-    """The sample names, in lower case, in the column of `table` that best fits a matrix's header."""
-    columns = [{field.lower() for field in table[name]} for name in _key_order(table)]
-    return max(columns, key=lambda fields: len(fields & {name.lower() for name in header}))
-
-
-def _key_order(table: pd.DataFrame) -> list[str]:
-    """The columns that may name the samples, likeliest first. Unnamed ones may be mere row numbers."""
-    return sorted(table.columns, key=lambda name: (name == "", not _KEY.fullmatch(fold(name))))
 
 
 def combine(obs: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
@@ -75,9 +32,14 @@ def combine(obs: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
         if twin is None:
             columns[name] = facts[name]
         elif not columns[twin].equals(facts[name]):
-            free = (f"{name}_{count}" for count in range(2, len(columns) + 3))
-            columns[next(new for new in free if new not in columns and new not in facts)] = facts[name]
+            columns[free_name(name, {name, *columns, *facts})] = facts[name]
     return pd.DataFrame(columns, index=obs.index)
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    numbered = (f"{name}_{count}" for count in range(2, len(taken) + 3))
+    return next(new for new in numbered if new not in taken) if name in taken else name
 
 
 def respell(fields: pd.Series, where: str) -> pd.Series:
@@ -96,10 +58,13 @@ def respell(fields: pd.Series, where: str) -> pd.Series:
     return fields.map(lambda field: changes.get(field, field))
 
 
-def typed(obs: pd.DataFrame, where: str, *, reference: str | None = None) -> pd.DataFrame:
+def typed(
+    obs: pd.DataFrame, where: str, *, reference: str | None = None, own_targets: bool = True
+) -> pd.DataFrame:
     """Quantities as numbers and the rest as categories, under names that h5ad can store.
 
-    ``target`` is the user's column of that name, in any letter case, or else each sample's own name.
+    ``target`` is the user's column of that name, in any letter case. Without one, and with `own_targets`,
+    it is each sample's own name.
     """
     if own := find_column(obs, "target"):
         obs = obs.rename(columns={own: "target"})
@@ -115,7 +80,8 @@ def typed(obs: pd.DataFrame, where: str, *, reference: str | None = None) -> pd.
             columns[stored] = pd.to_numeric(quantities.map(_with_point, na_action="ignore"))
         else:
             columns[stored] = pd.Categorical(fields, categories=sorted(set(fields.dropna())))
-    columns.setdefault("target", pd.Categorical(obs.index, categories=obs.index))
+    if own_targets:
+        columns.setdefault("target", pd.Categorical(obs.index, categories=obs.index))
     return pd.DataFrame(columns, index=obs.index)
 
 
@@ -124,15 +90,6 @@ def storable(names: list[str], where: str) -> list[str]:
     stored = [f"{name}_" if name in (".", "_index") else name.replace("/", "_") for name in names]
     check_distinct(stored, where)
     return stored
-
-
-def _rows(fields: pd.Series, names: Sequence[str]) -> list[int]:
-    """Each name's row, or -1. Letter case is overlooked where that confuses no two names."""
-    exact = {field: row for row, field in enumerate(fields)}
-    loose = {field.lower(): row for field, row in exact.items()}
-    if len(loose) < len(exact) or len({name.lower() for name in names}) < len(set(names)):
-        loose = {}
-    return [exact.get(name, loose.get(name.lower(), -1)) for name in names]
 
 
 def _with_point(field: str) -> str:

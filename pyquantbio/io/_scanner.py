@@ -7,18 +7,20 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from pyquantbio._runtime import limits
 from pyquantbio._tables import body, headers, numerals, text_files
 from pyquantbio._tables.headers import TextTable
 from pyquantbio._tables.sheets import check_distinct
-from pyquantbio.errors import InputError, listing
+from pyquantbio.errors import InputError, listing, unknown
 from pyquantbio.io import _formats
 from pyquantbio.stats.arrays import Floats
 
 PLACE = ("block", "row", "column")
 _COUNTERS = (*PLACE, "grid_row", "grid_column")
+_COORDINATES = ("x", "y")
+_OTHER = "other "
+_MOST_GAL_BLOCKS = 50_000  # each has a line above the header
 _LARGEST_COUNTER = 2**21 - 1  # three of them fit one 64-bit key
 _REMARKS = re.compile(rb'(?:"?REMARK\b[^\n]*\n)*')  # ScanAlyze's, below the header
 _CUT_FLAG = re.compile(rb"\t(-[57]?|-?10?)?\Z")  # the start of -50, -75, -100 or 100
@@ -27,7 +29,7 @@ _AUTO_SEGMENTED = re.compile(rb"Segmentation Method\W+auto\b")
 
 @dataclass(frozen=True)
 class Scan:
-    """A file's spots (place, id, name, control), with a row of each array for each channel.
+    """A file's spots (place, id, name, control), and its layers, with a row for each channel or one for both.
 
     Text is as the file has it, quotes and all: most slides' IDs need only be compared.
     """
@@ -36,23 +38,41 @@ class Scan:
     source: str
     columns: dict[str, str]
     spots: pl.DataFrame
-    foreground: Floats
-    background: Floats | None
-    flag: NDArray[np.int8]
+    layers: dict[str, np.ndarray]
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.layers["foreground"])
 
 
-def read_scan(path: Path, source: str | None, columns: Mapping[str, str] | None, *, annotate: bool) -> Scan:
-    """Read only the needed columns; names and control types only if `annotate`."""
+def read_scan(
+    path: Path,
+    source: str | None,
+    columns: Mapping[str, str] | None,
+    others: Mapping[str, str],
+    *,
+    annotate: bool,
+) -> Scan:
+    """Read only the needed columns; names, control types and coordinates only if `annotate`.
+
+    `others` has the column of each further layer.
+    """
     table, source, format = _locate(path, source, columns)
     wanted = {key: name for key, name in format.optional.items() if table.positions(name)} | {
         **format.columns
     }
     if not annotate and "id" in wanted:
         wanted = {key: name for key, name in wanted.items() if key not in ("name", "control")}
-    spots, numbers = _read_columns(table, wanted)
+    if not annotate:
+        wanted = {key: name for key, name in wanted.items() if key not in _COORDINATES}
+    if absent := [name for name in others.values() if not table.positions(name)]:
+        raise unknown(f"{table.name} column", absent[0], table.header)
+    spots, numbers = _read_columns(table, wanted | {_OTHER + layer: name for layer, name in others.items()})
     channels = ["E"] if "E" in numbers else ["G", "R"]
-    foreground = np.array([numbers[key] for key in channels])
-    background = np.array([numbers[f"{key}b"] for key in channels]) if f"{channels[0]}b" in numbers else None
+    layers = {"foreground": np.array([numbers[key] for key in channels])}
+    if f"{channels[0]}b" in numbers:
+        layers["background"] = np.array([numbers[f"{key}b"] for key in channels])
+    layers |= {layer: numbers[_OTHER + layer] for layer in others}
     flag = np.nan_to_num(numbers.get("flag", np.zeros(spots.height)))
     if format.flags is not None:
         known = {0: 0, **format.flags}
@@ -60,7 +80,7 @@ def read_scan(path: Path, source: str | None, columns: Mapping[str, str] | None,
     elif table.header[-1] == wanted.get("flag") and _CUT_FLAG.search(table.data[-5:]):
         raise InputError(f"{table.name} is truncated inside its last flag. Copy or export it again.")
     used = {key: name for key, name in wanted.items() if key in _formats.INTENSITIES}
-    return Scan(path.name, source, used, spots, foreground, background, flag.clip(-128, 127).astype(np.int8))
+    return Scan(path.name, source, used, spots, layers | {"flag": flag.clip(-128, 127).astype(np.int8)})
 
 
 def read_gal(path: Path) -> pl.DataFrame:
@@ -70,6 +90,7 @@ def read_gal(path: Path) -> pl.DataFrame:
         text_files.content(path, limits.SHEET_BYTES),
         "block",
         lambda names: {*PLACE, "id"} <= {name.lower() for name in names},
+        _MOST_GAL_BLOCKS,
     )
     if table is None:
         raise InputError(
@@ -134,11 +155,13 @@ def _read_columns(
     for name in wanted.values():
         check_distinct([name] * len(table.positions(name)), table.name)
     places = {key: table.positions(name)[0] for key, name in wanted.items()}
-    numeric = [key for key in places if key in (*_formats.INTENSITIES, *_COUNTERS, "flag")]
+    measured = (*_formats.INTENSITIES, *_COUNTERS, *_COORDINATES, "flag")
+    numeric = [key for key in places if key in measured or key.startswith(_OTHER)]
     as_numbers = {places[key] for key in numeric} - {places[key] for key in places if key not in numeric}
     fields = body.read(table, places.values(), numeric=as_numbers, short_rows=short_rows)
     numbers = dict(zip(numeric, numerals.read(table, fields, [places[key] for key in numeric]), strict=True))
     spots = {key: fields[str(place)] for key, place in places.items() if key not in numeric}
+    spots |= {key: pl.Series(numbers.pop(key)) for key in _COORDINATES if key in numbers}
     for key in filter(numbers.__contains__, _COUNTERS):
         values = numbers.pop(key)
         valid = (values >= 0) & (values <= _LARGEST_COUNTER) & (values == np.rint(values))

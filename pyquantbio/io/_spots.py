@@ -1,6 +1,7 @@
 """Spot identity across slides, and the `var` table that describes the spots."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,12 @@ from pyquantbio.io._scanner import PLACE
 
 Order = slice | NDArray[np.intp]
 
-_CONTROL_ID = r"(?i)^(empty|blank|none|buffer|water|h2o|dmso|3x ?ssc|((neg|pos)[a-z]*[ _-]?)?control)$"
-_CONTROL_NAME = r"(?i)^(empty|blank|(neg|pos)[a-z]*[ _-]?control)$"
+_NO_GENE = (
+    r"empty|blank|((print(ing)?|spotting)[ _-]?)?buffer|water|d{0,2}h2o|(\d+ ?% ?)?dmso|\d+ ?x ?ssc"
+    r"|(neg|pos)[a-z]*[ _-]?control"
+)
+_CONTROL_ID = rf"(?i)^({_NO_GENE}|none|control)$"
+_CONTROL_NAME = rf"(?i)^({_NO_GENE})$"  # a real clone's name may be "none"
 _NOT_A_CONTROL = ["", "0", "false", "na"]
 _ONE_LAYOUT = "All slides must share one print layout."
 
@@ -71,15 +76,46 @@ def align(spots: pl.DataFrame, name: str, model: pl.DataFrame, model_name: str, 
     return order
 
 
-def annotate(spots: pl.DataFrame, name: str, gal: pl.DataFrame, gal_name: str) -> pl.DataFrame:
-    """`spots` with the IDs and names of a GAL file."""
-    gal = gal[align(gal, gal_name, spots, name, ids=False)]
-    own = text(spots["id"]) if "id" in spots else None
-    if own is not None and (changed := ((own != text(gal["id"])) & (own != "")).sum()):
-        warn(
-            f"{changed:,} of {gal.height:,} IDs in {gal_name} differ from those in {name}, and replace them."
-        )
-    return spots.with_columns(gal.drop(LINE))
+@dataclass(frozen=True)
+class Gal:
+    """A GAL file's spots, and how the user wants them joined to a slide's."""
+
+    name: str
+    spots: pl.DataFrame
+    join: str | None
+
+    def place(self, spots: pl.DataFrame, name: str) -> pl.DataFrame:
+        """A slide's rows with the positions that will name them."""
+        if self.join == "position" or spots.height != self.spots.height:
+            return spots
+        if self.join == "row":
+            return spots.with_columns(self.spots.select(PLACE))
+        if not _has_places(spots):
+            raise InputError(
+                f"{name} has no block, row and column. If its rows are in the order of {self.name}, give "
+                'gal_join="row".'
+            )
+        moved = (spots.select(PLACE).to_numpy() != self.spots.select(PLACE).to_numpy()).any(axis=1)
+        if moved.any() and not any(text(spots[key]).ne("").any() for key in ("id", "name") if key in spots):
+            index = int(moved.argmax())
+            raise InputError(
+                f"{name} has no IDs, and the order of its rows differs from that of {self.name}: row "
+                f"{index + 1:,} is at {_place(spots, index)} in one and at {_place(self.spots, index)} in "
+                'the other. Name the spots by these places with gal_join="position", or by their order, as '
+                'limma does, with gal_join="row".'
+            )
+        return spots
+
+    def annotate(self, spots: pl.DataFrame, name: str) -> pl.DataFrame:
+        """`spots`, in print order, with the GAL file's IDs and names."""
+        gal = self.spots[align(self.spots, self.name, spots, name, ids=False)]
+        own = text(spots["id"]) if "id" in spots else None
+        if own is not None and (changed := ((own != text(gal["id"])) & (own != "")).sum()):
+            warn(
+                f"{changed:,} of {gal.height:,} IDs in {self.name} differ from those in {name}, and "
+                "replace them."
+            )
+        return spots.with_columns(gal.drop(LINE))
 
 
 def describe(spots: pl.DataFrame) -> pd.DataFrame:
@@ -93,7 +129,8 @@ def describe(spots: pl.DataFrame) -> pd.DataFrame:
         name=name,
         control=control | ~kind.str.to_lowercase().is_in(_NOT_A_CONTROL),
     )
-    columns = {key: table[key].to_numpy() for key in ("id", "name", *places, "control")}
+    kept = ("id", "name", *places, "control", *(key for key in ("x", "y") if key in spots))
+    columns = {key: table[key].to_numpy() for key in kept}
     return pd.DataFrame(columns, index=unique_names(table["id"]))
 
 

@@ -98,6 +98,8 @@ def test_damage_to_a_sheet_never_changes_a_value(tmp_path, name):
     (tmp_path / "facts.csv").write_text("target,sex,weight\nliver,F,1.5\nlung,M,2\nheart,F,3\n")
     clean = read_arrays(sheet)
     for data in damaged((tmp_path / name).read_bytes(), name):
+        if b"\n#" in data:  # a comment, which leaves its slide out
+            continue
         (tmp_path / name).write_bytes(data)
         if (found := outcome(lambda: read_arrays(sheet, gal="x.gal", samples="facts.csv"))) is not None:
             assert found.shape == clean.shape, data

@@ -184,3 +184,58 @@ def test_bad_sheets(sheet, text, message):
     sheet.write_bytes(text)
     with pytest.raises(InputError, match=message):
         read_arrays(sheet)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# study 7\nFileName\tCy3\tCy5\n# day 1\ns0.gpr\tliver\tlung\n#s9.gpr\ta\tb\ns1.gpr\tlung\tliver\n",
+        "#FileName\tCy3\tCy5\ns0.gpr\tliver\tlung\n#s9.gpr\ta\tb\ns1.gpr\tlung\tliver\n",
+        "FileName\tCy3\tCy5\ns0.gpr\tliver\tlung # dim\ns1.gpr\tlung\tliver\t#rescanned\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*taken for a comment")
+def test_comments_in_a_sheet(sheet, text):
+    clean = read_arrays(sheet)
+    sheet.write_text(text)
+    assert_same(read_arrays(sheet), clean)
+
+
+def test_a_number_sign_in_a_label_is_no_comment(tmp_path):
+    sheet = write_study(tmp_path, [("ref", "mouse #1"), ("ref", "mouse #2")])
+    assert list(read_arrays(sheet).obs["target"]) == ["ref", "mouse #1", "ref", "mouse #2"]
+
+
+@pytest.mark.parametrize("turned", [[0, 1], [1]])
+def test_files_without_ids_in_another_order_than_the_gal(sheet, turned):
+    write_gpr(sheet.parent / "x.gal", spots().iloc[:, :5])
+    for slide in (0, 1):
+        table = spots(slide).drop(columns=["ID", "Name"])
+        write_gpr(sheet.parent / f"s{slide}.gpr", table[::-1] if slide in turned else table)
+    with pytest.raises(InputError, match=rf's{turned[0]}\.gpr has no IDs.*"position".*"row"'):
+        read_arrays(sheet, gal="x.gal")
+    red = spots(1)["F635 Median"]
+    for join, expected in (("position", red), ("row", red[::-1])):
+        adata = read_arrays(sheet, gal="x.gal", gal_join=join)
+        assert list(adata.var["id"]) == IDS
+        np.testing.assert_array_equal(adata.layers["foreground"][3], expected)
+
+
+def test_a_gal_with_hundreds_of_blocks_and_buffer_named_only_as_such(sheet):
+    names = ["Buffer", "3xSSC", "50% DMSO", "none", "buffering protein", "a", "b", "c"]
+    blocks = "".join(f'"Block{block}= 1, 1, 100, 2, 180, 2, 180"\n' for block in range(1, 385))
+    table = spots().iloc[:, :5].assign(Name=names).replace({"ID": {"empty": "e"}})
+    (sheet.parent / "x.gal").write_text(f"ATF\t1.0\n384\t5\n{blocks}" + table.to_csv(sep="\t", index=False))
+    with pytest.warns(PyQuantBioWarning, match="1 of 8 IDs"):
+        assert list(read_arrays(sheet, gal="x.gal").var["control"]) == [True] * 3 + [False] * 5
+
+
+def test_other_columns_and_coordinates_follow_their_spots(sheet):
+    for slide in (0, 1):
+        table = spots(slide).assign(X=range(8), Y=0.5, **{"SNR 635/532": np.arange(8) + 10 * slide})
+        write_gpr(sheet.parent / f"s{slide}.gpr", table[::-1])
+    adata = round_trip(read_arrays(sheet, other_columns=["SNR 635/532"]), sheet.parent)
+    np.testing.assert_array_equal(adata.layers["SNR 635_532"][1:3], [range(8), range(10, 18)])
+    assert list(adata.var["x"]) == list(range(8))
+    with pytest.raises(InputError, match="Did you mean 'SNR 635/532'"):
+        read_arrays(sheet, other_columns=["SNR 635"])

@@ -153,8 +153,11 @@ def test_the_header_of_a_narrow_sample_table(read, tmp_path, head):
 
 def test_sample_tables_that_do_not_fit(read):
     names = ["liver", "Lung", "Wild type"]
-    with pytest.raises(InputError, match="is for 'Wild type'"):
-        read(CSV, samples=pd.DataFrame({"sample": names[:2]}))
+    with pytest.warns(PyQuantBioWarning, match="Left out 'Wild type'"):
+        adata = read(CSV, samples=pd.DataFrame({"sample": names[:2]}))
+    np.testing.assert_array_equal(adata.X, read(CSV).X[:2])
+    with pytest.raises(InputError, match="nearest are 'Wild type' and 'Wildtype'"):
+        read(CSV, samples=pd.DataFrame({"sample": [*names[:2], "Wildtype"]}))
     with pytest.raises(InputError, match=r"More than one row .* 'Lung'"):
         read(CSV, samples=pd.DataFrame({"sample": [*names, "Lung"]}))
     with pytest.warns(PyQuantBioWarning, match="match no sample: Heart"):
