@@ -1,5 +1,6 @@
 import ast
 import inspect
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -26,17 +27,71 @@ def test_signatures_follow_the_conventions_and_are_documented(name):
     assert [option for option in parameters if option not in function.__doc__] == []
 
 
+# Each layer may import those below it, and the public packages each other's public names.
+LAYERS = [
+    "__main__",
+    "cli",
+    "report",
+    "io pp tl get pl datasets crosscheck",
+    "_drawing",
+    "_methods",
+    "_results",
+    "_design",
+    "_data",
+    "_record _tables",
+    "_runtime",
+    "stats bridge",
+    "errors __version__",
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+PACKAGE = Path(pqb.__path__[0])
+MODULES = {
+    file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())
+    for file in sorted(PACKAGE.rglob("*.py"))
+    if file != PACKAGE / "__init__.py"
+}
+
+
+def imports(tree):
+    """Each imported name, as the parts of its whole path."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0
+            yield from ((*node.module.split("."), alias.name) for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+
+
+OURS = [
+    (module, path[1:])
+    for module, tree in MODULES.items()
+    for path in imports(tree)
+    if path[0] == "pyquantbio" and path[1:]
+]
+
+
+def test_imports_point_down_the_layers():
+    assert {module[0] for module in MODULES} <= DEPTH.keys()
+    assert [(module, path) for module, path in OURS if DEPTH[path[0]] < DEPTH[module[0]]] == []
+
+
+def test_no_package_imports_anothers_private_files_or_names():
+    def is_foreign(module, path):
+        return any(part.startswith("_") and module[:n] != path[:n] for n, part in enumerate(path) if n)
+
+    assert is_foreign(("pl", "_tests"), ("get", "_results", "results"))
+    assert [(module, path) for module, path in OURS if is_foreign(module, path)] == []
+
+
 @pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [("stats", "anndata _data bridge pp tl get pl cli report"), ("bridge", "anndata pp tl get stats")]
-    + [(package, "cli report") for package in ("_data", "io", "pp", "tl", "get", "pl", "crosscheck")],
+    ("package", "forbidden"), [("stats", {"anndata", "bridge"}), ("bridge", {"anndata", "stats"})]
 )
-def test_imports_point_one_way(package, forbidden):
-    for file in (Path(pqb.__path__[0]) / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                roots = {
-                    (prefix + alias.name).removeprefix("pyquantbio.").split(".")[0] for alias in node.names
-                }
-                assert not roots & set(forbidden.split()), file
+def test_the_mathematics_and_the_bridge_stand_alone(package, forbidden):
+    for module, tree in MODULES.items():
+        if module[0] == package:
+            assert not forbidden & {part for path in imports(tree) for part in path[:2]}, module
+
+
+def test_no_two_classes_share_a_name():
+    classes = [node.name for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(classes).items() if count > 1] == []

@@ -12,15 +12,6 @@ from pyquantbio.cli._advice import with_flags
 from pyquantbio.errors import PyQuantBioError, PyQuantBioWarning
 
 
-class _Stopped(KeyboardInterrupt):
-    """A signal's number. After a plain KeyboardInterrupt inside an `exec`, Python would kill itself."""
-
-
-def stop(number: int, frame: Any) -> None:
-    """Unwind on a signal, so that workers end and scratch folders are removed."""
-    raise _Stopped(number)
-
-
 class _Program(click.Group):
     def invoke(self, context: click.Context) -> Any:
         shown = set()

@@ -11,6 +11,9 @@ from pyquantbio.errors import RError, RSetupError
 
 _PYTHON_PACKAGES = ("rpy2", "rpy2-rinterface", "anndata", "numpy", "pandas")
 _OPTIONAL = {
+    "edgeR": "counts",
+    "statmod": "limma's random=, robust= and sample weights",
+    "lmerTest": "verifying tl.reml",
     "multtest": "the Golub data",
     "Biobase": "ExpressionSet",
     "SingleCellExperiment": "SummarizedExperiment and SingleCellExperiment",

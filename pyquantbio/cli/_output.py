@@ -1,7 +1,9 @@
 """The results folder: its tables, its objects, its report and the summary on the console."""
 
+import os
 import re
 import textwrap
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,41 +13,59 @@ import polars as pl
 from anndata import AnnData
 
 import pyquantbio as pqb
+from pyquantbio._methods.markers import ranking
 from pyquantbio._record import steps
-from pyquantbio._runtime.files import staged
+from pyquantbio._results import store
+from pyquantbio._runtime.owned_files import check_free, replacing
 from pyquantbio.cli._h5ad import write_h5ad
 from pyquantbio.cli._options import Options
 from pyquantbio.errors import InputError, warn
 
-RESULT, SAMPLES, REPORT = "result.h5ad", "samples.h5ad", "report.html"
-_OPTIONAL = (REPORT, "gene_effects.tsv", "variance.tsv")
-_OURS = ("markers.tsv", "genes.tsv", *_OPTIONAL, RESULT, SAMPLES)
+RESULT, SAMPLES, REPORT, WORKBOOK = "result.h5ad", "samples.h5ad", "report.html", "results.xlsx"
+_MAIN_TABLE = {"markers": "markers.tsv", "test": "genes.tsv"}
+_FURTHER_TABLES = ("gene_sets.tsv", "gene_effects.tsv", "variance.tsv")
+_KIND = "results"
 # A spreadsheet would run a cell that starts with one of these.
 _FORMULA = r"^([=+\-@\t\r])"
+_LONGEST_NAME = 50
 
 
 def folder_for(options: Options, command: str, subject: str) -> Path:
     """The results folder, checked before the work starts."""
-    folder: Path = options["output"] or Path(f"{command}-{re.sub(r'[^A-Za-z0-9_-]+', '_', subject)}")
-    written = {(folder / name).resolve() for name in _OURS}
-    for name in ("input_file", "samples", "gal"):
-        if options.get(name) and options[name].resolve() in written:
-            raise InputError(f"The results could replace {options[name]}. Choose another folder with -o.")
+    folder: Path = options["output"] or Path(f"{command}-{_as_file_name(subject)}")
+    ours = (*_MAIN_TABLE.values(), *_FURTHER_TABLES, RESULT, SAMPLES, REPORT, WORKBOOK)
+    written = {(folder / name).resolve() for name in ours}
+    for given in options.values():
+        if isinstance(given, Path) and given.resolve() in written:
+            raise InputError(f"The results could replace {given}. Choose another folder with -o.")
+    check_free(folder, _KIND, [_MAIN_TABLE[command], RESULT, *[REPORT] * (not options["no_report"])])
     return folder
 
 
+def _as_file_name(subject: str) -> str:
+    """Names that lose more than their spaces are told apart by a checksum."""
+    name = re.sub(r"[^\w+-]+", "_", subject)[:_LONGEST_NAME]
+    lossless = name == subject.replace(" ", "_")
+    return name if lossless else f"{name.strip('_')}-{zlib.crc32(os.fsencode(subject)):08x}"
+
+
 def tables_of(result: AnnData) -> dict[str, pd.DataFrame]:
-    """The tables that go with a result, by file name."""
-    if steps.find(result, "consensus"):
-        return {"markers.tsv": pqb.get.markers(result).rename_axis("probe")}
-    tables = {}
-    if steps.find(result, "henderson"):
-        tables["genes.tsv"] = pqb.get.results(result, "henderson").rename_axis("probe")
-    if steps.find(result, "mixed_model"):
-        effects, sds = (pqb.get.gene_effects(result, sd=sd) for sd in (False, True))
-        both = pd.concat([effects.add_prefix("effect_"), sds.add_prefix("sd_")], axis=1)
-        tables["gene_effects.tsv"] = both.rename_axis("probe")
-        tables["variance.tsv"] = result.uns["mixed_model"]["variance"].rename_axis("term")
+    """The tables that go with the latest analysis in `result`, by file name."""
+    history = steps.history(result)
+    start = max(n for n, step in enumerate(history) if step.name in ranking.STEPS or store.is_test(step))
+    main, *later = history[start:]
+    row = "gene" if main.params.get("kind") == "counts" or main.params.get("sequencing") else "probe"
+    if not store.is_test(main):
+        return {"markers.tsv": pqb.get.markers(result, key=main.key).rename_axis(row)}
+    tables = {"genes.tsv": pqb.get.results(result, main.key).rename_axis(row)}
+    for step in later:
+        if step.name == "gene_sets":
+            tables["gene_sets.tsv"] = pqb.get.gene_sets(result, step.key).rename_axis("set")
+        if step.name == "mixed_model":
+            effects, sds = (pqb.get.gene_effects(result, step.key, sd=sd) for sd in (False, True))
+            both = pd.concat([effects.add_prefix("effect_"), sds.add_prefix("sd_")], axis=1)
+            tables["gene_effects.tsv"] = both.rename_axis(row)
+            tables["variance.tsv"] = result.uns[step.key]["variance"].rename_axis("term")
     return tables
 
 
@@ -72,24 +92,24 @@ def _write_tables(result: AnnData, folder: Path) -> None:
         as_written(table).write_csv(folder / name, separator="\t", null_value="NA")
 
 
-def publish(result: AnnData, samples: AnnData | None, folder: Path, *, report: bool) -> None:
-    """Write all of the files or none, and say what was found."""
-    replacing = (folder / RESULT).exists()
-    with staged(folder) as scratch, ThreadPoolExecutor(1) as beside:
+def publish(
+    result: AnnData, samples: AnnData | None, folder: Path, *, report: bool, excel: bool = False
+) -> None:
+    """Write all of the files or none, in the place of our earlier ones, and say what was found."""
+    with replacing(folder, _KIND) as scratch, ThreadPoolExecutor(1) as beside:
         tables = beside.submit(_write_tables, result, scratch)
         if samples is not None:
             write_h5ad(samples, scratch / SAMPLES)
         write_h5ad(result, scratch / RESULT)
         tables.result()
+        if excel:
+            pqb.report.write_workbook(result, scratch / WORKBOOK)
         if report:
             pqb.report.write(result, scratch / REPORT, samples=samples)
         else:
             for check in pqb.report.checks(result, samples):
                 if not check.ok:
                     warn(check.message)
-        written = [name for name in _OURS if (scratch / name).exists()]
-    for name in _OPTIONAL:
-        if replacing and name not in written:
-            (folder / name).unlink(missing_ok=True)  # it describes the result that was just replaced
+        written = sorted(file.name for file in scratch.iterdir())
     click.echo(textwrap.fill(pqb.report.summary(result), 100))
     click.echo(f"Written to {folder}: {', '.join(written)}")

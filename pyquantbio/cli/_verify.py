@@ -59,9 +59,13 @@ def _changed_tables(result: Any, place: Path) -> list[str]:
         if (place / name).exists():
             expected = as_written(table).with_columns(pl.col(pl.String).replace("NA", None))
             try:
-                found = pl.read_csv(place / name, separator="\t", null_values="NA", schema=expected.schema)
+                found = pl.read_csv(
+                    place / name, separator="\t", null_values="NA", schema_overrides=expected.schema
+                )
+                # Tables that were written with format 1 have fewer columns.
+                same = found.equals(expected.select(found.columns))
             except pl.exceptions.PolarsError:
-                found = pl.DataFrame()
-            if not found.equals(expected):
+                same = False
+            if not same:
                 changed.append(f"{name} (against result.h5ad)")
     return changed

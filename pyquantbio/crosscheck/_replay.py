@@ -97,7 +97,7 @@ def _plan(
         return "not checkable", "its input was subset later"
     if changed := steps.changed_sources(source, step):
         return "differs", f"{changed[0]} changed after it"
-    if any(slots.content(source, slot) is None for slot in step.reads):
+    if not step.params.get("summed_by") and any(slots.content(source, slot) is None for slot in step.reads):
         return "not checkable", "the values that it read are not in this object"
     try:
         jobs = JOBS[step.name](step, source, result, all_genes)

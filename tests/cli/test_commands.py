@@ -34,7 +34,7 @@ def test_swirl_in_a_new_process_with_its_own_sample_sheet(data, swirl, tmp_path)
     assert done.returncode == 0, done.stderr
     assert "by construction" in " ".join(done.stdout.split())
     folder = tmp_path / "markers-swirl"
-    assert {file.name for file in folder.iterdir()} == {
+    assert {file.name for file in folder.glob("[!.]*")} == {
         "markers.tsv",
         "result.h5ad",
         "samples.h5ad",
@@ -117,7 +117,7 @@ def test_all_three_steps_from_a_two_colour_table(data, tmp_path):
         "--no-report",
     ]
     assert "an interaction of Strain and Diet" in succeeds("test", *reading, *model, "-o", tmp_path)
-    assert {file.name for file in tmp_path.iterdir()} == {"genes.tsv", "result.h5ad"}
+    assert {file.name for file in tmp_path.glob("[!.]*")} == {"genes.tsv", "result.h5ad"}
 
 
 def test_converted_files_give_the_same_markers_and_are_not_normalised_twice(study, raw_study, tmp_path):

@@ -3,13 +3,18 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from support import command_line
 
 import pyquantbio as pqb
+from pyquantbio.cli import main
+from pyquantbio.cli._advice import with_flags
+from pyquantbio.cli._output import folder_for
 
 PROGRAM = [sys.executable, "-m", "pyquantbio"]
 
@@ -125,3 +130,74 @@ def test_the_doctor_gives_the_fix(environment, fix):
     done = subprocess.run([*PROGRAM, "doctor"], env=os.environ | environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert fix in done.stderr
+
+
+def test_a_users_own_files_are_never_replaced_or_deleted(slides):
+    mine = {"genes.tsv": "my genes\n", "report.html": "my report\n", "variance.tsv": "mine\n"}
+    for name, text in mine.items():
+        (slides / name).write_text(text)
+    refused = command_line("test", "targets.txt", "-o", ".")
+    assert refused.exit_code == 1
+    assert "would replace genes.tsv" in refused.stderr
+    for _ in range(2):
+        assert (
+            command_line("markers", "targets.txt", "--group", "bladder", "-o", ".", "--no-report").exit_code
+            == 0
+        )
+    assert {name: (slides / name).read_text() for name in mine} == mine
+    assert (slides / "bladder_a.gpr").exists()
+
+    (slides / "markers.tsv").write_text("with my notes\n")
+    refused = command_line("markers", "targets.txt", "--group", "bladder", "-o", ".", "--no-report")
+    assert "markers.tsv, which was changed after pyquantbio wrote it" in refused.stderr
+    (slides / "targets.txt").write_text("my slides\n")
+    with pytest.raises(pqb.InputError, match=r"would replace .*targets\.txt"):
+        pqb.datasets.simulate_tissues(n_spots=600, n_tissues=2, n_markers=6, folder=slides)
+
+
+def test_a_folder_holds_the_results_of_one_command(slides):
+    command_line("markers", "targets.txt", "--group", "cartilage", "-o", "out")
+    assert command_line("test", "targets.txt", "-o", "out", "--no-report").exit_code == 0
+    assert {file.name for file in (slides / "out").glob("[!.]*")} == {"genes.tsv", "result.h5ad"}
+
+
+def test_each_group_gets_a_folder_of_its_own(slides):
+    names = ["α cells", "β cells", "CD4+", "CD4-", "a/b", "a:b", "x" * 300, "x" * 301]  # noqa: RUF001
+    folders = [folder_for({"output": None, "no_report": None}, "markers", name) for name in names]
+    assert len(set(folders)) == len(names)
+    assert str(folders[1]) == "markers-β_cells"
+    assert all(len(folder.parts) == 1 and len(str(folder)) < 100 for folder in folders)
+
+
+@pytest.mark.parametrize(
+    ("message", "spelt"),
+    [
+        ("Pass random=['age'], or random=[] if", "Pass --random age, or --random none if"),
+        ("""Use fixed=["factor(batch)", "it's"].""", """Use --fixed 'factor(batch)' --fixed 'it'"'"'s'."""),
+        (
+            'Read it with scale="counts", or name it in layer=.',
+            "Read it with --scale counts, or name it in --layer.",
+        ),
+        ("The group 'layer=2' is odd; see other=1.", "The group 'layer=2' is odd; see other=1."),
+        ("Say independent_spots=True or genes=500.", "Say --independent-spots or --genes 500."),
+    ],
+)
+def test_advice_is_given_in_flags(message, spelt):
+    assert with_flags(message, main.commands["test"]) == spelt
+
+
+def test_sigterm_leaves_no_worker_and_no_scratch_folder(tmp_path):
+    pqb.datasets.simulate_tissues(n_spots=3000, n_tissues=2, folder=tmp_path)
+    command = [*PROGRAM, "markers", "targets.txt", "--group", "cartilage", "--n-jobs", "2", "-o", "out"]
+    process = psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    while not list(tmp_path.glob("out/.pyquantbio-*")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    workers = process.children(recursive=True)
+    process.terminate()
+    assert process.communicate()[1].endswith("Interrupted. No file is half-written.\n")
+    assert process.returncode == 143
+    assert len(workers) >= 2
+    left = psutil.wait_procs(workers, timeout=20)[1]
+    assert [worker for worker in left if worker.status() != psutil.STATUS_ZOMBIE] == []
+    assert list((tmp_path / "out").iterdir()) == []
