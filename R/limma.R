@@ -1,23 +1,87 @@
-# limma's test of the design's last coefficient, in two calls so that genes can be fitted in blocks.
+# limma's steps, on matrices of genes by arrays. `weights` is NULL, one row of array weights, or a matrix.
 
-# Where a gene's missing values alias columns, lm.fit drops the later ones. The tested column is
-# last, so that it is then NA rather than an estimate of some other contrast.
-limma_fit <- function(y, design, weights) {
+# As in the User's Guide, a block takes two rounds, since the weights and the correlation depend on each other.
+limma_voom <- function(counts, sizes, design, block, weigh_arrays) {
   need("limma")
-  # The only warning counts partly estimated genes, which the caller does for the tested column.
-  fit <- suppressWarnings(limma::lmFit(y, design, weights = weights))
-  last <- ncol(design)
-  cbind(fit$coefficients[, last], fit$stdev.unscaled[, last], fit$sigma, fit$df.residual)
+  voom <- if (weigh_arrays) limma::voomWithQualityWeights else limma::voom
+  v <- voom(counts, design, lib.size = sizes)
+  correlation <- if (!is.null(block)) limma_correlation(v$E, design, v$weights, block)
+  if (isTRUE(is.finite(correlation))) {
+    v <- voom(counts, design, lib.size = sizes, block = block, correlation = correlation)
+    correlation <- limma_correlation(v$E, design, v$weights, block)
+  }
+  list(values = v$E, weights = v$weights, array_weights = v$targets$sample.weights, correlation = correlation)
 }
 
-limma_table <- function(fits, average) {
-  need("limma")
-  fit <- limma::eBayes(methods::new(methods::getClass("MArrayLM", where = asNamespace("limma")), list(
-    coefficients = fits[, 1, drop = FALSE], stdev.unscaled = fits[, 2, drop = FALSE],
-    sigma = fits[, 3], df.residual = fits[, 4], Amean = average
-  )))
+# It fits the model too, as it takes the zeros that the model explains out of the residuals.
+limma_voom_fit <- function(counts, sizes, design, block, weigh_arrays) {
+  need("edgeR")
+  fit <- edgeR::voomLmFit(counts, design, block = block, sample.weights = weigh_arrays, lib.size = sizes)
   list(
-    table = as.list(limma::topTable(fit, coef = 1, number = Inf, sort.by = "none")),
-    df_prior = fit$df.prior, s2_prior = fit$s2.prior
+    values = fit$EList$E, weights = fit$EList$weights, array_weights = fit$targets$sample.weight,
+    correlation = fit$correlation, fit = linear_parts(fit)
+  )
+}
+
+limma_array_weights <- function(y, design, weights) {
+  need("limma")
+  limma::arrayWeights(y, design, weights = weights)
+}
+
+limma_correlation <- function(y, design, weights, block) {
+  need("limma")
+  need("statmod")
+  limma::duplicateCorrelation(y, design, block = block, weights = weights)$consensus.correlation
+}
+
+# The rows of `design` are the green and the red channel of each slide in turn.
+limma_spot_correlation <- function(M, A, design) {
+  need("limma")
+  need("statmod")
+  # It warns of each spot whose variances do not converge, and then trims such spots from the consensus.
+  suppressWarnings(limma::intraspotCorrelation(list(M = M, A = A), design))$consensus.correlation
+}
+
+limma_fit <- function(y, design, weights, block, correlation) {
+  need("limma")
+  # The only warning counts partly estimated genes, which the caller does for what is tested.
+  linear_parts(suppressWarnings(
+    limma::lmFit(y, design, weights = weights, block = block, correlation = correlation)
+  ))
+}
+
+linear_parts <- function(fit) {
+  list(
+    coefficients = fit$coefficients, stdev_unscaled = fit$stdev.unscaled, sigma = fit$sigma,
+    df_residual = fit$df.residual, cov_coefficients = fit$cov.coefficients
+  )
+}
+
+# `hidden` marks the contrasts that a gene's gaps leave without meaning. F covers the first `n_tested`.
+limma_test <- function(linear, average, contrasts, hidden, n_tested, trend, robust, lfc) {
+  need("limma")
+  if (robust) need("statmod")
+  # A gene without values has no say in the trend, but limma wants a place for it.
+  average[is.na(average)] <- mean(average, na.rm = TRUE)
+  fit <- methods::new(methods::getClass("MArrayLM", where = asNamespace("limma")), list(
+    coefficients = linear$coefficients, stdev.unscaled = linear$stdev_unscaled, sigma = linear$sigma,
+    df.residual = linear$df_residual, cov.coefficients = linear$cov_coefficients, Amean = average
+  ))
+  fit <- limma::contrasts.fit(fit, contrasts)
+  fit$coefficients[hidden > 0] <- fit$stdev.unscaled[hidden > 0] <- NA
+  fit <- if (lfc > 0) {
+    limma::treat(fit, lfc = lfc, trend = trend, robust = robust)
+  } else {
+    limma::eBayes(fit, trend = trend, robust = robust)
+  }
+  joint <- limma::classifyTestsF(fit[, seq_len(n_tested)], fstat.only = TRUE)
+  df <- attributes(joint)
+  by_gene <- function(values) rep_len(values, nrow(fit))
+  list(
+    coefficients = fit$coefficients, stdev_unscaled = fit$stdev.unscaled, t = fit$t, p_value = fit$p.value,
+    lods = fit$lods, var_prior = fit$var.prior, cov_coefficients = fit$cov.coefficients,
+    df_prior = by_gene(fit$df.prior), s2_prior = by_gene(fit$s2.prior), s2_post = fit$s2.post,
+    df_total = fit$df.total, F = as.vector(joint), df_num = by_gene(df$df1), df_den = by_gene(df$df2),
+    F_p_value = pf(as.vector(joint), df$df1, df$df2, lower.tail = FALSE)
   )
 }

@@ -13,6 +13,7 @@ from anndata import AnnData
 
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
+from pyquantbio._design import Design
 from pyquantbio._record.steps import Step
 from pyquantbio.stats.arrays import Floats
 
@@ -72,3 +73,13 @@ def given_groups(adata: AnnData, step: Step) -> dict[str, Any]:
 
 def given_columns(table: pd.DataFrame, terms: dict[str, list[str]]) -> pd.DataFrame:
     return table[list(dict.fromkeys(name for names in terms.values() for name in names))]
+
+
+def given_samples(design: Design) -> pd.DataFrame:
+    """The table of `design.formula`, for R's ``sample_table``. Levels are numbered to keep their order."""
+    table = design.in_r.table.copy()
+    for name, column in table.select_dtypes("category").items():
+        levels = column.cat.categories
+        width = len(str(len(levels)))
+        table[name] = column.cat.rename_categories([f"{n:0{width}}: {x}" for n, x in enumerate(levels, 1)])
+    return table

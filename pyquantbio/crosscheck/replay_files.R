@@ -21,6 +21,9 @@ read_step <- function(folder) {
   step
 }
 
+# A design's table, whose text columns are factors.
+sample_table <- function(table) type.convert(table, as.is = FALSE)
+
 # Runs a step, and writes each quantity to the folder's from_r/.
 replay <- function(folder, redo) {
   results <- suppressWarnings(redo(read_step(folder)))

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from pyquantbio._data.build import from_values
 from pyquantbio._data.values import BLOCK_VALUES
 from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError, check_choice
@@ -126,7 +127,7 @@ def simulate_counts(
     depths = depth * np.exp2(rng.normal(0, depth_sd, len(samples)))
     if cells is None:
         counts = rng.poisson(_shares(levels + response) * depths[:, None])
-        return _annotated(counts, samples, var)
+        return from_values(counts.astype(float), "counts", samples, var, "the simulation")
 
     types = [f"type{number + 1}" for number in range(n_cell_types)]
     for name in responding or ():
@@ -146,7 +147,7 @@ def simulate_counts(
         cell_type=pd.Categorical.from_codes(cell_type, types),
     )
     obs.index = pd.Index([f"cell{number + 1}" for number in range(len(obs))])
-    return _annotated(sparse.vstack(blocks, format="csr"), obs, var)
+    return from_values(sparse.vstack(blocks, format="csr"), "counts", obs, var, "the simulation")
 
 
 def _samples(donors: tuple[int, int], paired: bool, n_replicates: int) -> pd.DataFrame:
@@ -192,12 +193,6 @@ def _cells(typical: np.ndarray, n_cell_types: int, rng: np.random.Generator) -> 
 def _shares(log2_levels: Floats) -> Floats:
     levels = np.exp2(log2_levels)
     return levels / levels.sum(axis=1, keepdims=True)
-
-
-def _annotated(counts: Any, obs: pd.DataFrame, var: pd.DataFrame) -> AnnData:
-    totals = np.asarray(counts.sum(axis=1)).ravel()
-    scaled = sparse.diags(totals.mean() / np.maximum(totals, 1)) @ counts
-    return AnnData(np.log1p(scaled) / math.log(2), obs=obs, var=var, layers={"counts": counts})
 
 
 def _per_condition(name: str, numbers: int | tuple[int, int]) -> tuple[int, int]:

@@ -48,7 +48,7 @@ def test_the_mixed_model_test_and_limma_with_a_common_reference(data):
     pqb.pp.normalize(study)
     pqb.pp.remove_effects(study, "Tissue")
     pqb.tl.henderson(study, "Tissue", random="Sample", weights="arrays", moderate=True, key_added="mine")
-    pqb.tl.limma(study, "Tissue", group="Neso", reference="ref")
+    pqb.tl.limma(study, "Tissue", group="Neso", reference="ref", random="Sample")
     assert_agrees(pqb.crosscheck.replay(study), "normalize", "remove_effects", "mine", "limma")
 
 

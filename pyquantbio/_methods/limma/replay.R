@@ -1,20 +1,88 @@
-suppressPackageStartupMessages(library(limma))
+suppressPackageStartupMessages({
+  library(limma)
+  library(splines)
+})
 
 redo_limma <- function(step) {
-  values <- step$values
-  groups <- step$obs$group
-  if (is.null(step$slides)) {
-    object <- new("EList", list(E = values, weights = step$weight))[, !is.na(groups)]
-    targets <- groups[!is.na(groups)]
+  options <- step$params
+  samples <- sample_table(step$samples)
+  slides <- if (!is.null(step$slides)) type.convert(step$slides, as.is = TRUE)
+  of_slides <- !is.null(slides) && !options$separate
+  formula <- as.formula(options$formula)
+  design <- reference_design(formula, samples, if (of_slides) slides)
+  contrasts <- limma_contrasts(step, formula, samples, design)
+  block <- if (!is.null(options$block)) samples[[options$block]]
+  if (of_slides && !is.null(block)) block <- paste(block[slides$first], block[slides$second])
+
+  found <- list()
+  if (is.null(step$counts)) {
+    rows <- seq_len(nrow(step$values))
+    object <- limma_object(step$values, step$weights, if (of_slides) slides)
   } else {
-    red <- as.integer(step$slides$red)
-    green <- as.integer(step$slides$green)
-    M <- values[, red] - values[, green]
-    weights <- if (!is.null(step$weight)) pmin(step$weight[, red], step$weight[, green])
-    targets <- data.frame(Cy3 = groups[green], Cy5 = groups[red])
-    object <- new("MAList", list(M = M, A = values[, red] - M / 2, weights = weights))
-    object <- object[, complete.cases(targets)]
-    targets <- targets[complete.cases(targets), ]
+    keep <- if (!is.null(step$keep)) step$keep[, 1] > 0
+    y <- reference_dgelist(step$counts, design, keep, options$scaling, step$factors[, 1])
+    rows <- match(seq_len(nrow(step$counts)), rownames(y))
+    found <- list(expressed = !is.na(rows), norm.factors = y$samples$norm.factors)
+    object <- if (options$pipeline == "limma-trend") limma_object(edgeR::cpm(y, log = TRUE, prior.count = 3))
   }
-  as.list(reference_limma(object, targets, step$params$group, step$params$reference))
+
+  seen <- NULL
+  if (is.null(object) && options$pipeline == "voom") {
+    fit <- reference_voom(y, design, block, options$weigh)
+  } else if (is.null(object)) {
+    fit <- edgeR::voomLmFit(y, design, block = block, sample.weights = options$weigh)
+  } else {
+    if (options$weigh) object$weights <- limma_weights(object, arrayWeights(object, design))
+    ndups <- 1
+    if (!is.null(step$gene)) {
+      rows <- step$gene[, 1]
+      ndups <- max(tabulate(rows))
+      object <- object[unlist(lapply(split(seq_along(rows), rows), `[`, seq_len(ndups))), ]
+    }
+    seen <- unwrapdups(reference_seen(object), ndups)
+    fit <- if (options$separate) {
+      reference_separate_channels(object, design, slides)
+    } else {
+      reference_fit(object, design, block, ndups)
+    }
+  }
+  found$correlation <- fit$correlation
+  trend <- options$trend || options$pipeline == "limma-trend"
+  fit <- reference_test(fit, contrasts, seen, trend, options$robust, options$lfc)
+  c(found, lapply(limma_tables(fit, options), function(columns) columns[rows, , drop = FALSE]))
+}
+
+limma_object <- function(values, weights = NULL, slides = NULL) {
+  if (is.null(slides)) {
+    return(new("EList", list(E = values, weights = weights)))
+  }
+  M <- values[, slides$first] - values[, slides$second]
+  if (!is.null(weights)) weights <- pmin(weights[, slides$first], weights[, slides$second])
+  new("MAList", list(M = M, A = values[, slides$first] - M / 2, weights = weights))
+}
+
+limma_weights <- function(object, of_arrays) {
+  if (is.null(object$weights)) asMatrixWeights(rbind(of_arrays), dim(object)) else t(t(object$weights) * of_arrays)
+}
+
+# One group minus another comes from the labels. Other contrasts come as a weight for each coefficient.
+limma_contrasts <- function(step, formula, samples, design) {
+  options <- step$params
+  if (is.null(options$group)) {
+    return(step$contrasts)
+  }
+  whole <- attr(design, "whole")
+  groups <- sub("^[0-9]+: ", "", samples[[labels(terms(formula))[options$term]]])
+  row_of <- function(names) whole[match(names, groups), , drop = FALSE]
+  contrasts <- t(row_of(options$group) - row_of(options$reference)) * (attr(whole, "assign") == options$term)
+  unname(contrasts[attr(design, "kept"), , drop = FALSE])
+}
+
+# Each of topTable's columns, with the tests side by side: the contrasts, and then their F.
+limma_tables <- function(fit, options) {
+  top <- function(coef, ...) topTable(fit, coef, number = Inf, genelist = NULL, sort.by = "none", ...)
+  tables <- lapply(seq_len(options$n_contrasts), top, confint = TRUE)
+  if (options$joint) tables <- c(tables, list(top(NULL)[c("AveExpr", "F", "P.Value", "adj.P.Val")]))
+  names <- unique(unlist(lapply(tables, names)))
+  sapply(names, function(name) do.call(cbind, lapply(tables, `[[`, name)), simplify = FALSE)
 }

@@ -9,7 +9,6 @@ from support import gastro, maanova, round_trip, stock_r
 
 import pyquantbio as pqb
 from pyquantbio._data import values
-from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 COLUMNS = ["logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B"]
@@ -48,21 +47,24 @@ def stock_limma(adata, groupby, group, reference):
         x <- unname(as.matrix(x)); w <- if (any(w != 1)) unname(as.matrix(w))
         pair <- as.character(pair$name); groups <- as.character(obs$group)
         if (all(is.na(obs$dye))) {
-          object <- new("EList", list(E = x, weights = w)); targets <- groups
+          object <- new("EList", list(E = x, weights = w))
+          groups <- relevel(factor(groups), pair[2])
+          design <- `colnames<-`(model.matrix(~groups), levels(groups))
         } else {
           r <- which(obs$dye == "Cy5"); g <- which(obs$dye == "Cy3")
           g <- g[match(obs$array[r], obs$array[g])]
           object <- new("MAList", list(M = x[, r] - x[, g], A = (x[, r] + x[, g]) / 2, weights = w[, r]))
-          targets <- data.frame(Cy3 = groups[g], Cy5 = groups[r])
+          design <- modelMatrix(data.frame(Cy3 = groups[g], Cy5 = groups[r]), ref = pair[2])
         }
-        give(table = reference_limma(object, targets, pair[1], pair[2]))
+        # As the last column, the group is NA for a gene whose missing values hide the contrast.
+        design <- design[, order(colnames(design) == pair[1]), drop = FALSE]
+        give(table = topTable(eBayes(lmFit(object, design)), ncol(design), Inf, NULL, sort.by = "none"))
     """
     return stock_r(code, **tables)["table"]
 
 
 def assert_as_in_r(adata, groupby, group, reference):
-    pqb.tl.limma(adata, groupby, group=group, reference=reference)
-    assert list(adata.varm["limma"]) == COLUMNS
+    pqb.tl.limma(adata, groupby, group=group, reference=reference, random=[])
     assert_same(adata.varm["limma"], stock_limma(adata, groupby, group, reference))
 
 
@@ -149,7 +151,7 @@ def test_a_gene_without_its_baseline_is_not_tested_against_another_group(two_col
     adata = slides([("z", name) for name in "aabbcc"]) if two_colour else arrays({"target": list("aabbcc")})
     adata.X[adata.obs["target"] == "b", 0] = np.nan
     with pytest.warns(PyQuantBioWarning, match="1 of 200"):
-        assert table(adata).iloc[0].drop("AveExpr").isna().all()
+        assert table(adata)[COLUMNS].iloc[0].drop("AveExpr").isna().all()
 
 
 def test_slides_of_unlinked_groups_add_to_the_variance_only():
@@ -175,6 +177,7 @@ def test_layers_bases_and_sparse_storage_give_the_same_log2_table():
     expected = table(adata)
     adata.layers["ten"] = adata.X * np.log10(2)
     assert_same(table(adata, layer="ten", log_base=10), expected)
+    del adata.layers["ten"]
     adata.X, adata.uns["log1p"] = sparse.csr_matrix(adata.X * np.log(2)), {"base": None}
     assert_same(table(adata), expected)
 
@@ -191,8 +194,8 @@ def test_results_are_recorded_under_their_key_and_deleted_by_normalising():
     table(adata)
     assert not adata.varm
     assert pqb.tl.limma(adata, "target", group="a", reference="b", key_added="ab") is None
-    expected = {"groupby": "target", "group": "a", "reference": "b", "layer": None, "log_base": 2}
-    assert steps.find(adata, "ab").params == expected
+    expected = {"groupby": "target", "group": "a", "reference": "b", "n_arrays": 3}
+    assert {name: adata.uns["ab"][name] for name in expected} == expected
     assert pqb.get.results(adata, "ab")["B"].is_monotonic_decreasing
     pqb.pp.normalize(adata)
     assert "ab" not in adata.varm
@@ -211,7 +214,7 @@ def changed(adata, x=None, **layers):
     ("adata", "group", "message"),
     [
         (slides(["ac", "ca", "bd", "db"]), "a", "No chain of slides links 'a' to 'b'"),
-        (slides(["aa", "aa", "bb", "bb"]), "a", "No chain of slides"),
+        (slides(["aa", "aa", "bb", "bb"]), "a", "same in all channels"),
         (slides(["ac", "bc"]), "a", "no replicates"),
         (arrays({"target": list("ab")}), "a", "no replicates"),
         (slides(["ab", "ba"]), "b", "both 'b'"),
