@@ -23,7 +23,17 @@ between_slides <- function(M, A, method, targets) {
   unclass(limma::normalizeBetweenArrays(slides, method = method, targets = targets))[c("M", "A")]
 }
 
-between_samples <- function(values, method) {
+between_samples <- function(values, method, span) {
   need("limma")
-  limma::normalizeBetweenArrays(values, method = method)
+  if (method != "cyclicloess") {
+    return(limma::normalizeBetweenArrays(values, method = method))
+  }
+  # Later versions of limma would choose a span of their own.
+  fixed <- list(adaptive.span = FALSE)["adaptive.span" %in% names(formals(limma::normalizeCyclicLoess))]
+  do.call(limma::normalizeCyclicLoess, c(list(values, span = span), fixed))
+}
+
+without_batches <- function(values, batch, batch2, covariates, design, weights) {
+  need("limma")
+  limma::removeBatchEffect(values, batch, batch2, covariates, design = design, weights = weights)
 }

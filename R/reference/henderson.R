@@ -15,7 +15,7 @@ fit_terms <- function(y, terms, w = rep(1, length(y))) {
 }
 
 # Model (1): the residuals, as a matrix like `values`.
-reference_remove_effects <- function(values, obs, var, params) {
+reference_remove_effects <- function(values, obs, var, params, weights = NULL) {
   seen <- is.finite(values)
   rows <- row(values)[seen]
   terms <- c(
@@ -24,7 +24,7 @@ reference_remove_effects <- function(values, obs, var, params) {
     if (isTRUE(params$each_row)) list(factor(rows))
   )
   y <- values[seen] - mean(values[seen])
-  fit <- fit_terms(y, terms)
+  fit <- fit_terms(y, terms, if (is.null(weights)) 1 + 0 * y else weights[seen])
   # residuals() would gather the rounding of all spots in the first few.
   values[seen] <- y - model.matrix(fit) %*% replace(coef(fit), is.na(coef(fit)), 0)
   replace(values, !seen, NA)

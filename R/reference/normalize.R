@@ -38,10 +38,25 @@ stock_one_colour <- function(layers, options, printer = NULL) {
   if (raw) E <- stock_background(E, layers$background, options, printer)
   if (options$iterated_log) E <- log2(replace(E, which(E <= 0), NA))
   E[which(layers$weight <= 0 | raw & E <= 0)] <- NA
-  if (!raw) {
-    return(normalizeBetweenArrays(E, options$between))
+  arguments <- list(if (raw) new("EListRaw", list(E = E)) else E, options$between)
+  if (options$between == "cyclicloess") {
+    arguments$span <- options$span
+    if ("adaptive.span" %in% names(formals(normalizeCyclicLoess))) arguments$adaptive.span <- FALSE
   }
-  normalizeBetweenArrays(new("EListRaw", list(E = E)), options$between)$E
+  normalized <- do.call(normalizeBetweenArrays, arguments)
+  if (raw) normalized$E else normalized
+}
+
+# log2(1 + counts), with each sample scaled to the mean of the effective library sizes.
+stock_counts <- function(counts, method, sizes = NULL) {
+  if (is.null(sizes)) {
+    sizes <- colSums(counts)
+    filled <- sizes > 0
+    factors <- if (method == "none") 1 else edgeR::calcNormFactors(counts[, filled], method = method)
+    sizes[filled] <- sizes[filled] * factors
+  }
+  known <- !is.na(sizes) & sizes > 0
+  log2(1 + sweep(counts, 2, ifelse(known, sizes / mean(sizes[known]), 1), "/"))
 }
 
 stock_background <- function(foreground, background, options, printer) {

@@ -79,6 +79,11 @@ def scaled_counts(
     return ScaledCounts(genes, counts, sizes, found, factors)
 
 
+def scaled_whole(data: Data, rows: Any = slice(None), factors: str = "TMM") -> ScaledCounts:
+    """As `scaled_counts`, with no gene left out."""
+    return scaled_counts(data, rows, None, genes=np.ones(data.matrix.shape[1], dtype=bool), factors=factors)
+
+
 def _in_use(data: Data, rows: Any) -> Floats:
     if len(rows) * data.matrix.shape[1] > MOST_COUNTS:
         raise InputError(

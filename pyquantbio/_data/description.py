@@ -57,10 +57,10 @@ def describe(
     """
     check_log_base(log_base)
     values.load_annotations(adata)
-    if layer == values.BATCH_REMOVED:
+    if _had_batches_removed(adata, layer):
         raise InputError(
-            f"The layer {layer!r} is for figures: a test of it would count the degrees of freedom that the "
-            "batches used up. Leave out layer=, and name the batch in fixed=."
+            f"The values in {place(layer)} had batches removed, for figures. A test of them would be too "
+            "sure of itself: test the values from before, and name the batch in fixed=."
         )
     if layer is None and prefer_counts and _x_is_log_of_counts(adata):
         layer = values.COUNTS
@@ -79,6 +79,13 @@ def describe_logs(adata: AnnData, *, layer: str | None = None, log_base: float |
         return data
     logs = depth.scaled_logs(values.in_memory(data.matrix), data.size_factors)
     return replace(data, kind="log levels", matrix=logs, size_factors=None)
+
+
+def _had_batches_removed(adata: AnnData, layer: str | None) -> bool:
+    removed = adata.layers.get(values.BATCH_REMOVED)
+    if removed is None or (layer is None and adata.X is None):
+        return False
+    return np.array_equal(*values.samples(removed, values.matrix(adata, layer)), equal_nan=True)
 
 
 def _x_is_log_of_counts(adata: AnnData) -> bool:

@@ -57,8 +57,9 @@ def settle(adata: AnnData, layer: str | None, sample: Floats, given: float | Non
 def _unproved(adata: AnnData, layer: str | None, sample: Floats) -> LogBase:
     if layer == values.BATCH_REMOVED:
         return LogBase(2, "as recorded")
-    if layer in _LIKE_X and (step := steps.find(adata, "normalize")):
-        return LogBase(step.params["log_base"], "as recorded")
+    for name in ("remove_effects", "normalize") if layer in _LIKE_X else ():
+        if (step := steps.find(adata, name)) and "log_base" in step.params:
+            return LogBase(step.params["log_base"], "as recorded")
     if layer is None and (before := values.before_effects(adata)):
         found = settle(adata, before, values.samples(adata.layers[before])[0], None)
         return LogBase(found.base, found.source)

@@ -10,7 +10,10 @@ from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
 
 if TYPE_CHECKING:  # a worker that normalises slides should not spend a second on importing anndata
+    import pandas as pd
     from anndata import AnnData
+
+_MOST_BLOCKS = 1024
 
 
 @dataclass(frozen=True)
@@ -31,25 +34,41 @@ class PrintGrid:
         return whole
 
 
+def blocks(var: "pd.DataFrame") -> NDArray[np.intp] | None:
+    """Each spot's print block, from 1; None where `var` has no such column, or one of the user's own."""
+    name = next((name for name in var if str(name).lower() == "block"), None)
+    found = None if name is None else _from_one(var[name])
+    return found if found is not None and found.max(initial=0) <= _MOST_BLOCKS else None
+
+
+def _from_one(column: "pd.Series") -> NDArray[np.intp] | None:
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        return None
+    return numbers.astype(np.intp) if ((numbers >= 1) & (numbers % 1 == 0)).all() else None
+
+
 def print_grid(adata: "AnnData") -> PrintGrid:
     """The grid from `var`, in which spots may be reordered or left out."""
-    var = adata.var
-    if "block" not in var or var["block"].isna().any():
+    var, block = adata.var, blocks(adata.var)
+    if block is None:
         raise InputError(
-            "This needs the print layout, but var has no block for every spot. Read the slides with their "
-            "GAL file, or use a method that needs no layout."
+            "This needs the print layout, but var has no block number for every spot. Read the slides with "
+            "their GAL file, or use a method that needs no layout."
         )
-    block = var["block"].to_numpy(int) - 1
-    if "row" in var and "column" in var:
-        row, column = var["row"].to_numpy(int) - 1, var["column"].to_numpy(int) - 1
-    else:
-        row, column = var.groupby("block", observed=True).cumcount().to_numpy(), np.zeros(len(var), int)
+    row, column = (_from_one(var[name]) if name in var else None for name in ("row", "column"))
+    if row is None or column is None:
+        if "row" in var and "column" in var:
+            raise InputError("var's row and column must count from 1. Correct them, or rename them.")
+        row, column = var.groupby(block).cumcount().to_numpy() + 1, np.ones(len(var), int)
+    block, row, column = block - 1, row - 1, column - 1
     known = adata.uns.get("layout", {})
     across = int(known.get("ngrid_c", 1))
     down = max(int(known.get("ngrid_r", 1)), int(block.max()) // across + 1)
     n_rows = max(int(known.get("nspot_r", 1)), int(row.max()) + 1)
     n_columns = max(int(known.get("nspot_c", 1)), int(column.max()) + 1)
     place = (block * n_rows + row) * n_columns + column
-    if min(block.min(), row.min(), column.min()) < 0 or len(np.unique(place)) < len(place):
-        raise InputError("var's block, row and column must count from 1 and give each spot its own place.")
+    if len(np.unique(place)) < len(place):
+        raise InputError("var's block, row and column must give each spot its own place.")
     return PrintGrid({"ngrid.r": down, "ngrid.c": across, "nspot.r": n_rows, "nspot.c": n_columns}, place)

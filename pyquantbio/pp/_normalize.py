@@ -1,16 +1,20 @@
-"""Background correction and normalisation, by limma."""
+"""Background correction and normalisation by limma, and scaling of counts by edgeR."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._data import layout, values
-from pyquantbio._data.print_grid import print_grid
-from pyquantbio._methods.normalize.slide import Channels, Settings, log_intensities, normalize_slide
+from pyquantbio._data import depth, values
+from pyquantbio._data.counts import FACTORS, scaled_whole
+from pyquantbio._data.description import Data, describe, describe_logs
+from pyquantbio._data.shift import empty_rows
+from pyquantbio._methods.normalize import arrays
+from pyquantbio._methods.normalize.slide import CYCLIC_SPAN, Settings, grids
 from pyquantbio._record import steps
-from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.stats.arrays import Floats
 
@@ -19,7 +23,10 @@ WITHIN = ("none", "median", "loess", "printtiploess", "robustspline")
 BETWEEN_SLIDES = ("none", "scale", "quantile", "Aquantile", "Gquantile", "Rquantile", "Tquantile")
 BETWEEN_SAMPLES = ("none", "scale", "quantile", "cyclicloess")
 
-_SECONDS_PER_SPOT = 1e-6
+_SPAN = 0.3
+_COUNTS = ("layers", values.COUNTS)
+
+Writes = dict[steps.Slot, Any]
 
 
 def normalize(
@@ -28,15 +35,15 @@ def normalize(
     background: str = "half",
     offset: float = 50,
     within: str = "loess",
-    between: str = "none",
-    span: float = 0.3,
+    between: str | None = None,
+    span: float | None = None,
     min_flag: float = -50,
     iterated_log: bool = False,
     log_base: float | None = None,
     n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Correct the background and normalise, with limma's methods under limma's names.
+    """Correct the background and normalise, with limma's and edgeR's methods under their names.
 
     It starts from the raw layers, or from a kept copy of its first input, so a second call replaces the
     first and never normalises twice.
@@ -44,7 +51,7 @@ def normalize(
     Parameters
     ----------
     adata
-        Samples: two-colour slides or one-colour arrays, from scanner files or a table.
+        Samples: two-colour slides, one-colour arrays, a table of values, or counts.
     background
         ``none``, ``subtract``, ``half``, ``minimum``, ``movingmin``, ``edwards`` or ``normexp``.
         For raw layers only. The paper's choice is ``background="subtract", offset=0``, which loses
@@ -55,15 +62,18 @@ def normalize(
         ``loess``, ``printtiploess``, ``median``, ``robustspline`` or ``none``. For two-colour data only.
     between
         ``none``, ``scale`` or ``quantile``; for two colours also ``Aquantile``, ``Gquantile``,
-        ``Rquantile`` and ``Tquantile``; for one colour also ``cyclicloess``.
+        ``Rquantile`` and ``Tquantile``; for one colour also ``cyclicloess``; for counts also ``TMM``,
+        ``TMMwsp``, ``RLE`` and ``upperquartile``, where ``none`` scales by the totals. The default is
+        ``none`` for two colours and ``quantile`` for one. Counts keep their own size factors, or else
+        get ``TMM``, and single cells ``none``.
     span
-        The share of spots in each loess window.
+        The share of spots in each loess window. By default 0.3 within slides, and 0.7 for ``cyclicloess``.
     min_flag
         Spots flagged below this become missing in both channels before anything is fitted.
     iterated_log
         Normalise log2(log2(intensity)), the paper's variant. M is then no longer a log fold change.
     log_base
-        The base of the values in `X`, which the result keeps. By default 2, or scanpy's.
+        The base of the values in `X`, which the result keeps. By default it is settled from the object.
     n_jobs
         Workers for the slides. By default, as many as the job pays for.
     copy
@@ -76,129 +86,127 @@ def normalize(
     ``X``
         The normalised log values. Spots of weight zero are missing.
     ``layers["unnormalized"]``
-        The first input, where there are no raw layers.
+        The first input, where there are no raw layers and no counts.
+    ``layers["counts"]``, ``obs["effective_library_size"]``
+        For counts: the counts, and each total times its factor. Tests read these, not `X`.
+    ``uns["lost_to_background"]``
+        For raw layers: a table of how many spots of each array the correction left at zero or below.
     """
-    two_colour = layout.has_dyes(adata.obs)
     check_choice("background method", background, BACKGROUND)
     check_choice("within-array method", within, WITHIN)
-    kind, choices = ("two", BETWEEN_SLIDES) if two_colour else ("one", BETWEEN_SAMPLES)
-    check_choice(f"{kind}-colour between-array method", between, choices)
-    if not (0 < span <= 1 and 0 <= offset < np.inf):
+    if not ((span is None or 0 < span <= 1) and 0 <= offset < np.inf):
         raise InputError(f"span must be in (0, 1] and offset at least 0, but they are {span} and {offset}.")
-
     if adata.isbacked:
         raise InputError("normalize would overwrite X in the backed file. Call .to_memory() first.")
 
     raw = "foreground" in adata.layers
-    factor = values.log2_factor(adata, log_base)
-    source = "foreground" if raw else _first_input(adata)
-    needs_grid = (raw and background == "movingmin") or (two_colour and within == "printtiploess")
-    uses_grid = needs_grid or (two_colour and within == "robustspline" and "block" in adata.var)
-    settings = Settings(
-        background=background if raw else None,
-        offset=offset,
-        within=within if two_colour else "none",
-        span=span,
-        min_flag=min_flag,
-        iterated_log=iterated_log,
-        grid=print_grid(adata) if uses_grid else None,
-    )
-    start = values.dense(values.matrix(adata, source))
-    if not raw:
-        start *= factor
-        values.check_log_scale(np.nanmax(start, initial=0))
-    if two_colour:
-        result = _two_colour(adata, start, settings, between, n_jobs)
+    data = describe(adata, layer=None if raw else _first_input(adata), log_base=log_base)
+    of_counts = data.kind == "counts" and not raw
+    factor = _factor_of_x(adata, data, log_base)
+    between = _between(data, between, of_counts)
+    background_used, within = background if raw else None, within if data.two_colour else "none"
+    span = span or (CYCLIC_SPAN if between == "cyclicloess" else _SPAN)
+    writes = _kept_input(adata, data) if not raw else {}
+    if of_counts and between in (*FACTORS, "own"):
+        sizes = _effective_sizes(data, between)
+        result = depth.scaled_logs(values.in_memory(data.matrix), sizes)
+        writes |= {} if between == "own" else {("obs", depth.EFFECTIVE_SIZE): sizes}
     else:
-        result = _one_colour(adata, start, settings, between)
+        used = grids(adata, background_used, within)
+        settings = Settings(background_used, offset, within, span, min_flag, iterated_log, used)
+        result, lost = _normalized(adata, data, settings, between, n_jobs)
+        writes |= {("uns", "lost_to_background"): lost} if raw else {}
+
+    values.entries(result)[...] /= factor
+    params = {
+        "background": background_used,
+        "offset": offset if raw else None,
+        "within": within,
+        "between": between,
+        "span": span,
+        "min_flag": min_flag,
+        "iterated_log": iterated_log,
+        "log_base": 2**factor,
+        "counts": of_counts,
+        "lost_to_background": int(lost["spots"].sum()) if raw else None,
+    }
+    by_edger = of_counts and between in FACTORS and between != "none"
+    versions = bridge.versions("edgeR" if by_edger else "limma")
+    adata = steps.to_change(adata, copy)
+    steps.commit(adata, "normalize", params=params, writes={steps.X: result} | writes, versions=versions)
+    return adata if copy else None
+
+
+def _first_input(adata: AnnData) -> str | None:
+    earlier = steps.find(adata, "normalize")
+    if earlier and earlier.params.get("counts"):
+        return values.COUNTS
+    return values.UNNORMALIZED if values.UNNORMALIZED in adata.layers else values.before_effects(adata)
+
+
+def _kept_input(adata: AnnData, data: Data) -> Writes:
+    """What a second call starts from. Counts that were in their layer before the first are left alone."""
+    stored = values.matrix(adata, data.layer)
+    if data.kind != "counts":
+        return {("layers", values.UNNORMALIZED): stored.copy()}
+    earlier = steps.find(adata, "normalize")
+    ours = data.layer != values.COUNTS or (earlier and _COUNTS in earlier.writes)
+    return {_COUNTS: stored.copy()} if ours else {}
+
+
+def _factor_of_x(adata: AnnData, data: Data, log_base: float | None) -> float:
+    if data.layer != values.COUNTS or adata.X is None:
+        return data.factor
+    return describe_logs(adata, log_base=log_base).factor
+
+
+def _between(data: Data, between: str | None, of_counts: bool) -> str:
+    if data.two_colour:
+        kind, default, choices = "two-colour between-array", "none", [*BETWEEN_SLIDES]
+    elif of_counts:
+        kind, choices = "scaling", [*FACTORS, *BETWEEN_SAMPLES[1:]]
+        default = "own" if data.size_factors is not None else "none" if data.cells else "TMM"
+    else:
+        kind, choices = "one-colour between-array", [*BETWEEN_SAMPLES]
+        default = "none" if data.cells else "quantile"
+    if between is None:
+        return default
+    check_choice(f"{kind} method", between, choices)
+    return between
+
+
+def _effective_sizes(data: Data, method: str) -> Floats:
+    """Each row's total times its factor, from all genes. An empty row has zero."""
+    if method == "own" and data.size_factors is not None:
+        return data.size_factors
+    if method == "none":
+        return np.ravel(values.in_memory(data.matrix).sum(axis=1, dtype=float))
+    filled, sizes = ~empty_rows(data), np.zeros(data.matrix.shape[0])
+    sizes[filled] = scaled_whole(replace(data, size_factors=None), filled, method).effective_sizes
+    return sizes
+
+
+def _normalized(
+    adata: AnnData, data: Data, settings: Settings, between: str, n_jobs: int | None
+) -> tuple[Floats, pd.DataFrame]:
+    """The log2 values by limma's methods, and the spots lost to the background."""
+    if settings.background is not None:
+        start = values.dense(adata.layers["foreground"])
+    else:
+        start = values.dense(
+            depth.scaled_logs(values.in_memory(data.matrix)) if data.kind == "counts" else data.matrix
+        )
+        start *= data.factor
+        if between != "none":  # or a sample of zeros would be given the others' values
+            start[empty_rows(data)] = np.nan
+    if data.two_colour:
+        result, lost = arrays.two_colour(adata, start, settings, between, n_jobs)
+    else:
+        result, lost = arrays.one_colour(adata, start, settings, between)
     if (empty := np.isnan(result).all(axis=1)).all():
         raise InputError("No value is left after normalising. Check the flags, min_flag and the methods.")
     if empty.any():
         warn(
             f"{empty.sum()} samples have no usable spot and stay missing: {listing(adata.obs_names[empty])}."
         )
-
-    result /= factor
-    writes: dict[steps.Slot, Any] = {steps.X: result}
-    if not raw:
-        writes["layers", values.UNNORMALIZED] = values.matrix(adata, source).copy()
-    adata = steps.to_change(adata, copy)
-    params = {
-        "background": settings.background,
-        "offset": offset if raw else None,
-        "within": settings.within,
-        "between": between,
-        "span": span,
-        "min_flag": min_flag,
-        "iterated_log": iterated_log,
-        "log_base": 2**factor,
-    }
-    steps.commit(adata, "normalize", params=params, writes=writes, versions=bridge.versions("limma"))
-    return adata if copy else None
-
-
-def _first_input(adata: AnnData) -> str | None:
-    return values.UNNORMALIZED if values.UNNORMALIZED in adata.layers else values.before_effects(adata)
-
-
-def _channels(adata: AnnData, start: Floats, rows: list[int]) -> Channels:
-    def layer(name: str) -> list[Any] | None:
-        return [np.asarray(adata.layers[name][row]) for row in rows] if name in adata.layers else None
-
-    return Channels([start[row] for row in rows], layer("background"), layer("flag"), layer("weight"))
-
-
-def _two_colour(
-    adata: AnnData, start: Floats, settings: Settings, between: str, n_jobs: int | None
-) -> Floats:
-    slides = layout.slides(adata.obs)
-    tasks = [
-        (name, _channels(adata, start, [red, green]), settings)
-        for name, red, green in zip(slides.names, slides.red, slides.green, strict=True)
-    ]
-    seconds = _SECONDS_PER_SPOT * len(tasks) * adata.n_vars
-    done = run_tasks(normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds)
-    if between != "none":
-        done = _between_slides(adata, slides, done, between)
-    for (m, a), red, green in zip(done, slides.red, slides.green, strict=True):
-        start[red], start[green] = a + m / 2, a - m / 2
-    return start
-
-
-def _between_slides(
-    adata: AnnData, slides: layout.Slides, done: list[tuple[Floats, Floats]], method: str
-) -> list[tuple[Floats, Floats]]:
-    # One empty slide would make limma's common scale missing for all of them.
-    usable = [index for index, (m, _) in enumerate(done) if not np.isnan(m).all()]
-    if not usable:
-        return done
-    targets = None
-    if method == "Tquantile":
-        targets = layout.labels(adata.obs, "target").codes[np.c_[slides.green, slides.red][usable]]
-    m, a = (np.column_stack([done[index][part] for index in usable]) for part in (0, 1))
-    both = bridge.call("between_slides", M=m, A=a, method=method, targets=targets)
-    for column, index in enumerate(usable):
-        done[index] = both["M"][:, column], both["A"][:, column]
-    return done
-
-
-def _one_colour(adata: AnnData, start: Floats, settings: Settings, between: str) -> Floats:
-    raw = settings.background is not None
-    if not raw and between == "none" and not settings.iterated_log:
-        warn('One-colour values are unchanged by between="none". Use between="quantile" to normalise them.')
-    for row in range(adata.n_obs):
-        channels = _channels(adata, start, [row])
-        start[row] = log_intensities(adata.obs_names[row], channels, settings)[0]
-        if channels.weight is not None:
-            start[row, channels.weight[0] <= 0] = np.nan
-    usable = ~np.isnan(start).all(axis=1)
-    if between == "none" or not usable.any():
-        return start
-    # limma scales and quantile-normalises raw one-colour data before it takes logarithms.
-    linear = raw and between != "cyclicloess"
-    given = np.exp2(start[usable]) if linear else start[usable]
-    if between == "scale" and (np.nanmedian(given, axis=1) <= 0).any():
-        raise InputError('between="scale" needs a positive median in every sample. Use between="quantile".')
-    normalised = bridge.call("between_samples", values=given.T, method=between).T
-    start[usable] = np.log2(normalised) if linear else normalised
-    return start
+    return result, pd.DataFrame({"spots": list(lost.values())}, index=list(lost))

@@ -4,18 +4,38 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyquantbio import bridge
-from pyquantbio._data.print_grid import PrintGrid
+from pyquantbio._data.print_grid import PrintGrid, blocks, print_grid
 from pyquantbio.errors import InputError, RError, RSetupError
 from pyquantbio.stats.arrays import Floats, Mask
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+
 # With fewer spots in its window, loess follows the spots themselves and every M becomes zero.
 _FEWEST_IN_WINDOW = 10
+CYCLIC_SPAN = 0.7  # limma's
+
+
+@dataclass(frozen=True)
+class Grids:
+    """The print grid for each method that uses it."""
+
+    background: PrintGrid | None
+    within: PrintGrid | None
+
+
+def grids(adata: "AnnData", background: str | None, within: str) -> Grids:
+    """robustspline fits a curve to each block where there are blocks, and else one to the slide."""
+    by_block = within == "printtiploess" or (within == "robustspline" and blocks(adata.var) is not None)
+    by_neighbours = background == "movingmin"
+    grid = print_grid(adata) if by_block or by_neighbours else None
+    return Grids(grid if by_neighbours else None, grid if by_block else None)
 
 
 @dataclass(frozen=True)
@@ -28,7 +48,7 @@ class Settings:
     span: float
     min_flag: float
     iterated_log: bool
-    grid: PrintGrid | None
+    grids: Grids
 
 
 @dataclass(frozen=True)
@@ -41,10 +61,11 @@ class Channels:
     weight: list[Floats] | None
 
 
-def log_intensities(name: str, channels: Channels, settings: Settings) -> list[Floats]:
-    """Each channel in log2, corrected for background, and missing where any channel is flagged."""
+def log_intensities(name: str, channels: Channels, settings: Settings) -> tuple[list[Floats], int]:
+    """Each channel in log2, corrected for background, and missing where any channel is flagged; and how
+    many spots were lost in some channel because the correction left nothing above zero."""
     flagged = False if channels.flag is None else np.min(channels.flag, axis=0) < settings.min_flag
-    logs = []
+    logs, lost = [], np.zeros(len(channels.signal[0]), dtype=bool)
     for index, signal in enumerate(channels.signal):
         signal = np.where(flagged, np.nan, signal)
         if settings.background is not None and not np.isnan(signal).all():
@@ -52,24 +73,26 @@ def log_intensities(name: str, channels: Channels, settings: Settings) -> list[F
             if background is not None:
                 background = np.where(np.isinf(background), np.nan, background)
             with _naming(name, settings.background):
-                signal = _log2(_corrected(signal, background, settings))
+                corrected = _corrected(signal, background, settings)
+            lost |= corrected <= 0
+            signal = _log2(corrected)
         logs.append(_log2(signal) if settings.iterated_log else signal)
-    return logs
+    return logs, int(lost.sum())
 
 
-def normalize_slide(name: str, channels: Channels, settings: Settings) -> tuple[Floats, Floats]:
-    """M and A of a two-colour slide."""
-    red, green = log_intensities(name, channels, settings)
+def normalize_slide(name: str, channels: Channels, settings: Settings) -> tuple[Floats, Floats, int]:
+    """M and A of a two-colour slide, and the number of spots lost to the background."""
+    (red, green), lost = log_intensities(name, channels, settings)
     m, a = red - green, (red + green) / 2
     weight = None if channels.weight is None else np.min(channels.weight, axis=0)
     usable = ~np.isnan(m) if weight is None else ~np.isnan(m) & (weight > 0)
     if settings.within != "none" and usable.any():
-        grid = settings.grid if settings.within in ("printtiploess", "robustspline") else None
+        grid = settings.grids.within
         _check_enough_spots(name, usable, settings, grid)
         with _naming(name, settings.within):
             m = _within({"M": m, "A": a, "weights": weight}, settings, grid)
     m[~usable] = a[~usable] = np.nan
-    return m, a
+    return m, a, lost
 
 
 @contextmanager
@@ -100,8 +123,7 @@ def _within(spots: dict[str, Any], settings: Settings, grid: PrintGrid | None) -
 
 def _corrected(signal: Floats, background: Floats | None, settings: Settings) -> Floats:
     options = {"method": settings.background, "offset": settings.offset}
-    if settings.background == "movingmin" and settings.grid and background is not None:
-        grid = settings.grid
+    if (grid := settings.grids.background) and background is not None:
         spots = {"foreground": grid.spread(signal), "background": grid.spread(background)}
         return bridge.call("corrected", **spots, **options, layout=grid.printer)[grid.place, 0]
     return bridge.call("corrected", foreground=signal, background=background, **options)[:, 0]
