@@ -102,7 +102,7 @@ def by_shape(
     """The table whose header is the first line about as wide as the rows, below any title."""
     end, notation = len(data) if end is None else end, notation or Notation()
     top = islice(_lines(name, data, start, end), _MOST_EMPTY)
-    filled = ((line, after) for line, after in top if line.strip(' \t;,"`'))
+    filled = ((line, after) for line, after in top if line.strip(' \t;,"`') not in ("", "sep="))
     lines: list[tuple[str, int]] = []
     for line, after in islice(filled, _MOST_LINES_ABOVE):
         lines.append((line, after))

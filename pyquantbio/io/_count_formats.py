@@ -1,7 +1,7 @@
 """The files that counting programs write for one sample. Each format is the names of its columns."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from pyquantbio._tables import body, headers, numerals, text_files
 from pyquantbio._tables.headers import NUMBER_LIKE, TextTable, fold
 from pyquantbio.errors import InputError, listing
 from pyquantbio.io import _gene_ids
-from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.arrays import Floats, Mask
 
 STRANDS = ("unstranded", "forward", "reverse")
 _LAST_COLUMN = ""
@@ -49,6 +49,7 @@ FORMATS = {
     "RSEM isoforms": CountFormat("transcript_id", _RSEM, ("gene_id",), transcripts=True),
     "RSEM genes": CountFormat("gene_id", _RSEM),
 }
+_GENE_AND_COUNT = CountFormat("", {"counts": _LAST_COLUMN})
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class CountFile:
     format: CountFormat
     ids: pl.Series
     numbers: dict[str, Floats]
-    about: list[tuple[str, pl.Series]] = field(default_factory=list)
+    about: list[tuple[str, pl.Series]]
 
 
 def is_count_file(path: Path) -> bool:
@@ -89,6 +90,8 @@ def read(path: Path, name: str, *, annotate: bool) -> CountFile:
             f"{name} has no line end after its last number, so it may be truncated. Copy it again, or end "
             "the line."
         )
+    if "tpm" not in format.numbers:
+        table = replace(table, decimal=".")  # in a count, a comma can only mark thousands
     last = _width(table) - 1
     places = {role: table.positions(column)[0] if column else last for role, column in format.numbers.items()}
     id_place = table.positions(format.id)[0] if format.id else 0
@@ -102,18 +105,23 @@ def read(path: Path, name: str, *, annotate: bool) -> CountFile:
     fields = _gene_ids.without_counters(fields, [id_place])
     numbers = dict(zip(places, numerals.read(table, fields, list(places.values())), strict=True))
     for role, values in numbers.items():
-        valid = values >= 0
-        if "tpm" not in numbers and program not in ("featureCounts", "HTSeq"):  # these can share out a read
-            valid &= values == np.rint(values)
-        if not valid.all():
+        if not (valid := _are_valid(values, program)).all():
+            row = int(valid.argmin())
             raise InputError(
-                f"Line {fields[body.LINE][int(valid.argmin())]:,} of {name} has {values[valid.argmin()]:g} "
-                f"in column {places[role] + 1}, where a count belongs. Use the file as its program wrote it."
+                f"Line {fields[body.LINE][row]:,} of {name} has {values[row]:g} in column "
+                f"{places[role] + 1}, where a count belongs. Use the file as its program wrote it."
             )
-    if "tpm" not in numbers and (numbers["counts" if "counts" in numbers else "unstranded"] % 1).any():
-        numerals.check_not_grouped(table, body.read(table, places.values()), list(places.values()))
     described = [(column, body.text(fields[str(place)])) for column, place in about.items()]
     return CountFile(name, program, format, body.text(fields[str(id_place)]), numbers, described)
+
+
+def _are_valid(values: Floats, program: str) -> Mask:
+    fractions = values != np.rint(values)
+    if "tpm" in FORMATS.get(program, _GENE_AND_COUNT).numbers or not fractions.any():
+        return values >= 0
+    # HTSeq and featureCounts can share a read among genes, but 2.763 may be a spreadsheet's 2763.
+    grouped = values.max() < 1000 and (values == values.round(3)).all() and (values != values.round(2)).any()
+    return (values >= 0) & (~fractions | (program in ("HTSeq", "featureCounts") and not grouped))
 
 
 def _recognise(table: TextTable) -> tuple[TextTable, str, CountFormat] | None:
@@ -124,14 +132,14 @@ def _recognise(table: TextTable) -> tuple[TextTable, str, CountFormat] | None:
             one_sample = _LAST_COLUMN not in format.numbers.values() or _has_one_sample(table)
             return (table, program, format) if one_sample else None
     if _width(table) == 2 or fold(table.header[_width(table) - 1]) in ("count", "counts"):
-        return table, "gene and count", CountFormat("", {"counts": _LAST_COLUMN})
+        return table, "gene and count", _GENE_AND_COUNT
     return None
 
 
 def _with_header(table: TextTable) -> TextTable:
     """The table with names for the columns of the formats that have no header."""
     first = table.header[: _width(table)]
-    has_header = not NUMBER_LIKE.fullmatch(first[-1])
+    has_header = not NUMBER_LIKE.fullmatch(first[-1]) or fold(first[0]) in ("", "id", "gene", "geneid")
     if first[0] == "N_unmapped" and len(first) == 4:
         names = ["gene", *STRANDS]
     elif _HTSEQ_END.search(table.data[-1000:]) and len(first) > 1 and _has_one_sample(table):

@@ -119,7 +119,7 @@ def _after_comments(data: bytes) -> int:
 def _from_gtf(path: Path) -> pl.DataFrame:
     found, last = [], b""
     for last in text_files.pieces(path, limits.GTF_BYTES):
-        lines = pl.Series("line", [last.decode(errors="replace")]).str.split("\n").explode().to_frame()
+        lines = pl.DataFrame({"line": last.decode(errors="replace").splitlines()})
         columns = {name: pl.col("line").str.extract(pattern) for name, pattern in _GTF_ATTRIBUTES.items()}
         found.append(lines.select(**columns).drop_nulls("gene_id").unique(maintain_order=True))
     if not last.endswith((b"\n", b"\r")):

@@ -17,6 +17,7 @@ from pyquantbio._record import steps
 from pyquantbio._runtime import limits
 from pyquantbio._runtime.files import PathLike
 from pyquantbio._tables import sheets, text_files
+from pyquantbio._tables.headers import fold
 from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.io import _gene_ids, _samples
 
@@ -62,8 +63,8 @@ def read_10x(path: PathLike, *, cells: PathLike | pd.DataFrame | None = None) ->
     if not obs.index.is_unique:
         raise InputError(f"{place.name} has the barcode {obs.index[obs.index.duplicated()][0]!r} twice.")
     columns = [(name, pl.Series(text)) for name, text in zip(("id", "symbol"), features, strict=False)]
-    if len(features) > 2 and (others := sorted(set(features[2]) - {_GENES})):
-        if not (is_gene := pl.Series(features[2]) == _GENES).any():
+    if len(features) > 2 and (others := sorted({kind for kind in features[2] if fold(kind) != fold(_GENES)})):
+        if not (is_gene := pl.Series(list(map(fold, features[2]))) == fold(_GENES)).any():
             raise InputError(f"{place.name} has {listing(others)}, but no {_GENES}. Use another output.")
         warn(f"Left out {(~is_gene).sum():,} features of {place.name} that are {listing(others)}.")
         counts, columns = (
@@ -96,6 +97,8 @@ def _from_folder(folder: Path) -> _Parts:
         rows = [line.split("\t") for line in text_files.read_text(file).splitlines() if line.strip()]
         if len({len(row) for row in rows}) != 1:
             raise InputError(f"{file.name} is truncated, or its lines differ in length. Copy it again.")
+        if len(rows[0]) == 1 and re.search("[,;]", rows[0][0]):
+            raise InputError(f"{file.name} is not separated by tabs. Use Cell Ranger's own file.")
         return [[text.strip().strip('"') for text in column] for column in zip(*rows, strict=True)]
 
     version_2 = any(file.name.startswith(f"{prefixes[0]}genes.tsv") for file in folder.iterdir())

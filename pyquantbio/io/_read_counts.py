@@ -20,6 +20,8 @@ from pyquantbio.stats.arrays import Floats
 
 # The share of stranded reads in STAR's reverse column, for each kind of library.
 _REVERSE_SHARE = {"forward": (0, 0.2), "unstranded": (0.4, 0.6), "reverse": (0.8, 1)}
+# Takes a sample's index, and the numbers of its file.
+_Use = Callable[[int, dict[str, Floats]], None]
 
 
 def read_counts(
@@ -62,19 +64,21 @@ def read_counts(
     """
     if strand is not None:
         check_choice("strand", strand, STRANDS)
-    listing = _targets.read_sheet(sheet, path, dyes=False)
-    files, names = listing.find_files(), [row[0] for row in listing.files]
-    obs = _targets.counted_obs(listing)
+    listed = _targets.read_sheet(sheet, path, dyes=False)
+    files, names = listed.find_files(), [row[0] for row in listed.files]
+    obs = _targets.counted_obs(listed)
     first = _count_formats.read(files[0], names[0], annotate=True)
     if first.ids.n_unique() < len(first.ids):
         twice = first.ids.filter(first.ids.is_duplicated())[0]
         raise InputError(f"{first.name} has {twice!r} twice. Count reads for each gene, not for each exon.")
     if strand and "unstranded" not in first.numbers:
         raise InputError(f"strand= chooses among STAR's columns, but {first.name} has none. Leave it out.")
-    limits.check(len(files) * len(first.ids), limits.FIELDS, "counts", listing.name)
-    mapping = None if tx2gene is None else sheets.resolve(tx2gene, listing.beside, listing.folder)
+    if tx2gene is not None and not first.format.transcripts:
+        raise InputError(f"{first.name} has counts of genes, not of transcripts. Leave out tx2gene=.")
+    limits.check(len(files) * len(first.ids), limits.FIELDS, "counts", listed.name)
+    mapping = None if tx2gene is None else sheets.resolve(tx2gene, listed.beside, listed.folder)
 
-    def each_file(use: Callable[[int, dict[str, Floats]], None]) -> None:
+    def each_file(use: _Use) -> None:
         def read_one(index: int) -> None:
             file = _count_formats.read(files[index], names[index], annotate=False) if index else first
             use(index, _in_order(file, first))
@@ -84,30 +88,36 @@ def read_counts(
     if "tpm" in first.numbers:
         genes = _transcripts.GeneSums(first, mapping, len(files))
         each_file(genes.add)
-        counts, columns = genes.length_scaled_counts(), genes.columns
-    elif mapping is not None:
-        raise InputError(f"{first.name} has counts of genes, not of transcripts. Leave out tx2gene=.")
+        counts, columns, read_strand = genes.length_scaled_counts(), genes.columns, None
     else:
-        counts, columns = np.empty((len(files), len(first.ids))), [("id", first.ids), *first.about]
-        column = (
-            (strand or _strand_of(first.numbers) or "unstranded") if "reverse" in first.numbers else "counts"
-        )
-        shares = np.full(len(files), np.nan)
-
-        def store(index: int, numbers: dict[str, Floats]) -> None:
-            counts[index], shares[index] = numbers[column], _reverse_share(numbers)
-
-        each_file(store)
-        if column != "counts":
-            _check_strand(column, shares, names, chosen=strand is not None)
-            strand = column  # type: ignore[assignment]
-
+        counts, read_strand = _counted(each_file, first, names, strand)
+        columns = [("id", first.ids), *first.about]
     var = _gene_ids.describe_genes(columns, counts.shape[1], first.name)
-    adata = from_values(counts, "counts", _samples.typed(obs, listing.name), var, listing.name)
-    params = {"sheet": listing.name, "files": [Path(name).name for name in names], "program": first.program}
-    params |= {"strand": strand, "tx2gene": sheets.describe(mapping), "length_scaled": "tpm" in first.numbers}
+    adata = from_values(counts, "counts", _samples.typed(obs, listed.name), var, listed.name)
+    params = {"sheet": listed.name, "files": [Path(name).name for name in names], "program": first.program}
+    params |= {
+        "strand": read_strand,
+        "tx2gene": sheets.describe(mapping),
+        "length_scaled": "tpm" in first.numbers,
+    }
     steps.commit(adata, "read_counts", params=params, writes={})
     return adata
+
+
+def _counted(
+    each_file: Callable[[_Use], None], first: CountFile, names: list[str], strand: str | None
+) -> tuple[Floats, str | None]:
+    """Every file's counts, and for STAR the column that they are from."""
+    counts, shares = np.empty((len(names), len(first.ids))), np.empty(len(names))
+    column = None if "counts" in first.numbers else strand or _strand_of(first.numbers) or "unstranded"
+
+    def store(index: int, numbers: dict[str, Floats]) -> None:
+        counts[index], shares[index] = numbers[column or "counts"], _reverse_share(numbers)
+
+    each_file(store)
+    if column:
+        _check_strand(column, shares, names, chosen=strand is not None)
+    return counts, column
 
 
 def _in_order(file: CountFile, first: CountFile) -> dict[str, Floats]:

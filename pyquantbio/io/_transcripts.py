@@ -61,8 +61,6 @@ def _genes_of(first: CountFile, mapping: sheets.Source | None) -> tuple[pl.Serie
         if first.format.transcripts and not first.about:
             warn(f"The rows of {first.name} were kept as they are. Sum transcripts to genes with tx2gene=.")
         return dict(first.about).get("gene_id", first.ids), None
-    if not first.format.transcripts:
-        raise InputError(f"{first.name} has counts of genes, not of transcripts. Leave out tx2gene=.")
     where = str(sheets.describe(mapping))
     table = _gene_tables.read(mapping, first.ids)
     keys = _gene_tables.key_columns(table, first.ids, where)

@@ -180,6 +180,13 @@ def test_every_estimator_and_kind_of_mapping_gives_the_same(sheet, tmp_path):
             read(kallisto, tx2gene=mapping)
 
 
+def test_shared_reads_are_kept_but_thousands_are_not_taken_for_them(sheet):
+    shared = read_counts(sheet([WRITERS["featureCounts"](COUNTS[0] / 4)]))
+    np.testing.assert_array_equal(shared.layers["counts"][0], COUNTS[0] / 4)
+    with pytest.raises(InputError, match="where a count belongs"):
+        read_counts(sheet([WRITERS["HTSeq"](np.round(COUNTS[0] / 1000 + 2, 3))]))
+
+
 def test_the_commands_take_the_sheet(sheet, tmp_path):
     file = sheet(list(map(star, COUNTS)))
     result = command_line("convert", file, tmp_path / "out.h5ad")
