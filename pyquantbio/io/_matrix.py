@@ -76,7 +76,8 @@ def from_columns(
 def _has_samples_in_rows(table: TextTable, fields: pl.DataFrame, sheet: SampleSheet | None) -> bool:
     """True where the sheet lists the rows. Without a sheet, signs of it stop the reading."""
     if sheet:
-        return bool(sheet.listed(body.text(fields["0"]).to_list()))
+        names = body.text(fields["0"])
+        return not names.str.contains(r"^\d*$").all() and bool(sheet.listed(names.to_list()))
     width = len(table.header)
     if (
         2 * sum(bool(_GENE_ID.match(name)) for name in table.header) > width

@@ -94,8 +94,10 @@ def read_counts(
         columns = [("id", first.ids), *first.about]
     var = _gene_ids.describe_genes(columns, counts.shape[1], first.name)
     adata = from_values(counts, "counts", _samples.typed(obs, listed.name), var, listed.name)
-    params = {"sheet": listed.name, "files": [Path(name).name for name in names], "program": first.program}
-    params |= {
+    params = {
+        "sheet": listed.name,
+        "files": [Path(name).name for name in names],
+        "program": first.program,
         "strand": read_strand,
         "tx2gene": sheets.describe(mapping),
         "length_scaled": "tpm" in first.numbers,

@@ -16,7 +16,7 @@ from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.io import _gct, _geo, _matrix, _sample_sheet, _samples, _scanner
 from pyquantbio.stats.arrays import Floats
 
-_TO_LOG2 = {"log2": 1.0, "ln": np.log2(np.e), "log10": np.log2(10)}
+_TO_LOG2 = {"log2": 1.0, "ln": 1 / np.log(2), "log10": np.log2(10)}
 # Ratios centre on 1. Some series of two channels hold one channel's intensities instead.
 _LARGEST_MEDIAN_LOG2_RATIO = 3
 
