@@ -7,7 +7,7 @@ from pyquantbio._design.contrasts import read_contrasts
 from pyquantbio._design.design import Design
 from pyquantbio._design.hypotheses import Hypotheses
 from pyquantbio._design.keywords import from_keywords
-from pyquantbio._design.matrix import Coding
+from pyquantbio._design.matrix import INTERCEPT, Coding
 from pyquantbio._design.random_terms import random_terms
 from pyquantbio._design.request import Contrasts, Request
 from pyquantbio._design.sheet import Sheet
@@ -25,6 +25,8 @@ def build(obs: pd.DataFrame, request: Request) -> Design:
 
 def _from_formula(sheet: Sheet) -> Design:
     coding, contrasts = _coding(sheet), sheet.request.contrasts
+    if contrasts is None and not coding.terms:  # log ratios against zero
+        contrasts = INTERCEPT
     place = _tested_term(coding, contrasts)
     if place is None:
         assert contrasts is not None
@@ -59,7 +61,7 @@ def _from_formula(sheet: Sheet) -> Design:
 
 def _coding(sheet: Sheet) -> Coding:
     formula = sheet.formula
-    if not formula.terms and (sheet.request.contrasts is None or not formula.intercept):
+    if not formula.terms and (sheet.technical or not formula.intercept):
         raise InputError('The formula has no term to test. Add one, as in design="~ condition".')
     values = {variable: variable.values(sheet.obs, sheet.levels) for variable in formula.variables}
     for part in values.values():

@@ -14,7 +14,7 @@ from pyquantbio._design.random_terms import RandomTerm
 from pyquantbio._design.request import Request
 from pyquantbio._design.terms import Terms
 from pyquantbio._design.variables import Factor
-from pyquantbio.errors import InputError, listing
+from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 
 
@@ -61,7 +61,7 @@ class Design:
         """The model, with each fixed term as a slope or with its levels."""
         named = zip(self.coding.term_names, self.coding.terms, strict=True)
         fixed = [f"{name} ({_in_words(term)})" for name, term in named]
-        return " + ".join(fixed + [term.text for term in self.random])
+        return " + ".join((fixed or ["1"]) + [term.text for term in self.random])
 
     @cached_property
     def in_r(self) -> InR:
@@ -148,7 +148,7 @@ class Design:
         asked = self.asked
         for contrast in asked.contrasts:
             self._check_estimable(f"The contrast {contrast.name!r}", contrast.vector, contrast.direction)
-        for vector in () if asked.joint is None else asked.joint.T:
+        for vector in () if asked.contrasts or asked.joint is None else asked.joint.T:
             self._check_estimable(f"The term {self.coding.term_names[self.tested[0]]!r}", vector, None)
         if len(self._full) <= self._span.kept.sum():
             rows = f"{len(self._full):,} {'samples' if self.channels is None else 'arrays'}"
@@ -156,13 +156,16 @@ class Design:
                 f"{rows} for the model {self.text} leave no replicates to estimate the variance from. "
                 "It needs more samples or fewer terms; tl.markers works without replicates."
             )
+        informative = self.coding.term_of[self._span.kept]
+        if self.channels is None and (idle := self._terms_of(~self._span.kept, but=[*informative])):
+            warn(f"{idle} adds nothing to the terms before it, so it is left out of the model.")
         return asked
 
     def _check_estimable(self, subject: str, vector: Floats, direction: tuple[str, str] | None) -> None:
         obstacles = self._span.obstacles(vector)
         if not obstacles.any():
             return
-        tested = listing(repr(self.coding.term_names[place]) for place in self.tested)
+        tested = listing(repr(self.coding.term_names[place]) for place in self.tested) or "the intercept"
         if others := self._terms_of(obstacles, but=self.tested):
             raise InputError(
                 f"{subject} cannot be estimated: {tested} cannot be told apart from {others}. Drop such a "

@@ -10,6 +10,7 @@ from pyquantbio._design.variables import AS_FACTOR, Variable
 from pyquantbio.errors import InputError
 
 MOST_TERMS = 200
+MOST_RANDOM_TERMS = 20
 
 Term = tuple[Variable, ...]
 _Terms = list[frozenset[Variable]]
@@ -31,6 +32,10 @@ class Formula:
     bars: list[Bar] = field(default_factory=list)
     intercept: bool = True
     order: list[str] = field(default_factory=list)  # of the variables, as they first appear
+
+    def __post_init__(self) -> None:
+        if len(self.bars) > MOST_RANDOM_TERMS:
+            raise InputError(f"The design is past the limit of {MOST_RANDOM_TERMS} random terms. Name fewer.")
 
     @property
     def variables(self) -> list[Variable]:
@@ -55,7 +60,13 @@ def read_formula(text: str, obs: pd.DataFrame) -> Formula:
     left, tilde, right = text.partition("~")
     if tilde and left.strip() and "`" not in left:
         raise InputError(f"The formula {shown(text)} has a left side. Each gene is that: start with the ~.")
-    return _Reader(obs).formula(parse(text if left.strip() else right, "formula"))
+    right = text if left.strip() else right
+    node = parse(right, "formula")
+    if _operator(node) in ("|", "||"):
+        raise InputError(
+            "A random term stands in brackets after the fixed ones, as in '~ group + (1 | donor)'."
+        )
+    return _Reader(obs).formula(node)
 
 
 class _Reader:

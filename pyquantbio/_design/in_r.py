@@ -30,7 +30,7 @@ def in_r(coding: Coding, random: list[RandomTerm], rows: pd.Index) -> InR:
     if any(term != sorted(term, key=list(parts).index) for term in _names(coding)):
         everything = ":".join(table.variable(parts[name]) for name in coding.order if name in parts)
         terms.insert(0, f"{everything} - {everything}")
-    fixed = "~ " + " + ".join(["0"] * (not coding.intercept) + terms)
+    fixed = "~ " + " + ".join(["0"] * (not coding.intercept) + terms or ["1"])
     blocks = [table.add(("block", *term.columns), pd.Categorical(term.codes + 1)) for term in random]
     bars = [
         f"(1 | {block})" if term.along is None else f"(0 + {table.variable(term.along)} | {block})"

@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyquantbio._data import layout
 from pyquantbio._design.formula import MOST_TERMS, Bar, Formula, Term, read_formula
 from pyquantbio._design.levels import could_be_labels, in_r_order, is_numeric
 from pyquantbio._design.syntax import in_backticks, shown
-from pyquantbio._design.terms import Names, as_list
+from pyquantbio._design.terms import Names, as_list, codes_of
 from pyquantbio._design.variables import AS_FACTOR, Levels, Variable
 from pyquantbio.errors import InputError
+from pyquantbio.stats.factors import nested
 
 Contrasts = str | Sequence[str] | Mapping[str, str]
 
@@ -93,9 +95,7 @@ class Request:
         names_groups = (self.group, self.reference, self.groups, self.contrasts) != (None,) * 4
         if self.design is None and names_groups and variable in formula.terms[-1]:
             return True
-        # A donor's age is one measurement, however many of the donor's cells repeat it.
-        units = obs[list(dict.fromkeys([variable.column, *formula.grouping]))]
-        if not could_be_labels(units.drop_duplicates()[variable.column] if formula.grouping else column):
+        if not could_be_labels(_once_for_each_unit(column, obs, formula.bars)):
             return False
         if self.design is None:
             return True
@@ -110,6 +110,14 @@ class Request:
 def technical_columns(obs: pd.DataFrame) -> list[str]:
     """Array and dye, on two-colour data."""
     return [str(layout.column(obs, name).name) for name in ("array", "dye")] if layout.has_dyes(obs) else []
+
+
+def _once_for_each_unit(column: pd.Series, obs: pd.DataFrame, bars: list[Bar]) -> pd.Series:
+    """A donor's age is one measurement, however many of the donor's cells repeat it."""
+    codes = pd.factorize(column)[0]
+    units = [codes_of(obs, list(bar.columns)) for bar in bars if bar.columns != (column.name,)]
+    firsts = [np.unique(unit, return_index=True)[1] for unit in units if nested(unit, codes)]
+    return column.iloc[min(firsts, key=len)] if firsts else column
 
 
 def _term(obs: pd.DataFrame, text: str) -> Term:

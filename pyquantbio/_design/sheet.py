@@ -67,7 +67,7 @@ def _common_reference(obs: pd.DataFrame, request: Request, formula: Formula) -> 
 
 def _labelled_rows(obs: pd.DataFrame, is_sample: Mask) -> Mask:
     """A common reference is no patient and has no age, so its rows need no labels."""
-    gaps = obs.isna().to_numpy() & is_sample[:, None]
+    gaps = obs.isna().to_numpy(bool) & is_sample[:, None]
     rows = ~gaps.any(axis=1)
     lacking = listing(map(repr, obs.columns[gaps.any(axis=0)]))
     if not (rows & is_sample).any():

@@ -141,9 +141,10 @@ def _refusal(
     otherwise = (
         "drop the column" if request.random else "random=[]" if request.design is None else "pass random=[]"
     )
+    treated = repr(":".join(dict.fromkeys(columns))) if columns else "the treatment"
     others = f" (as does {listing(map(repr, also), 3)})" if also else ""
     return InputError(
-        f"{unit.name!r} looks like the unit that received {':'.join(dict.fromkeys(columns))!r}{others}: rows "
+        f"{unit.name!r} looks like the unit that received {treated}{others}: rows "
         f"that share it agree across genes, so they are not independent. {advice}, or {otherwise} if it is "
         "no unit."
     )

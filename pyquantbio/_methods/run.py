@@ -89,6 +89,7 @@ def run_test(
         "request": request.stored(),
         "groupby": first.design.groupby,
         "by": by,
+        "n_genes": adata.n_vars,
         "skipped": skipped,
         "corrected_together": _CORRECTED_TOGETHER,
         "data": read.sentence,

@@ -16,6 +16,10 @@ WORKBOOK_FIELDS = 50_000_000
 SPARSE_COUNTS = 2_000_000_000
 SCANNED_VALUES = 500_000_000
 
+# All of MSigDB has about 35,000 sets, with 4 million genes.
+GENE_SETS = 100_000
+GENES_IN_SETS = 20_000_000
+
 # Tables shrink about 3 times, and sparse counts about 100 times.
 EXPANSION = 300
 _ALWAYS_ALLOWED = 50 * MEGABYTE

@@ -3,6 +3,7 @@ from ._bioconductor import from_r as from_r
 from ._bioconductor import read_r as read_r
 from ._bioconductor import to_r as to_r
 from ._bioconductor import write_r as write_r
+from ._gmt import read_gmt as read_gmt
 from ._read_10x import read_10x as read_10x
 from ._read_arrays import read_arrays as read_arrays
 from ._read_counts import read_counts as read_counts

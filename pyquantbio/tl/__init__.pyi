@@ -1,6 +1,7 @@
 from ._baselines import baselines as baselines
 from ._cluster_samples import cluster_samples as cluster_samples
 from ._consensus import consensus as consensus
+from ._gene_sets import gene_sets as gene_sets
 from ._henderson import henderson as henderson
 from ._limma import limma as limma
 from ._markers import markers as markers

@@ -97,6 +97,7 @@ def test_an_interaction_after_its_main_effects_is_the_formulas(obs, strains):
         ("~ 0 + diet + strain", None, "dietfat - dietchow (fat minus chow)", 1, ["chow", "fat"]),
         ("~ 0 + strain:diet", None, "any effect of strain:diet", 5, []),
         ("~ strain * diet + age", None, "any effect of strain:diet", 2, []),
+        ("~ 1", None, "(Intercept)", 1, []),
         ("~ diet + age", None, "age", 1, []),
         ("~ ns(age, 3) + diet", "ns(age,3)", "any effect of ns(age, 3)", 3, []),
         ("~ strain * diet", "strainWT:dietfat + dietfat", "strainWT:dietfat + dietfat", 1, []),
@@ -154,7 +155,8 @@ def test_a_donors_age_is_a_slope_however_many_cells_repeat_it():
     obs = sheet(donor=donor, age=np.array([31, 44, 47, 52, 60, 71])[donor], ill=donor % 2 == 0)
     assert list(build(obs, Request("ill", fixed="age", random="donor")).terms.covariates) == ["age"]
     assert build(obs, Request(design="~ age + ill + (1 | donor)")).text.startswith("age (slope)")
-    assert Request("ill", fixed="age", random="donor").labels(obs) == ["ill", "donor"]
+    obs["n_genes"] = np.random.default_rng(0).binomial(2000, 0.5, 300)
+    assert Request("ill", fixed=["age", "n_genes"], random="donor").labels(obs) == ["ill", "donor"]
 
 
 def test_a_groupby_of_measurements_is_a_slope(obs):

@@ -1,0 +1,1 @@
+"""Tests of gene sets, by limma's camera and fry."""
