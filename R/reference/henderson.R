@@ -1,7 +1,7 @@
 # Models (1) and (2) of Zou, Yang and Zhu 2006, gene by gene, with stock lm and anova.
 #
-# `values` is a matrix of samples by spots in log2, and `obs` and `var` are its data frames. `params` are
-# those that the step recorded. Names only index columns: in formulas, the terms are t1, t2 and so on.
+# `values` is a matrix of samples by spots in log2, and `obs` and `var` are its data frames. Model (2) takes
+# its terms from henderson_model.R. Names only index columns: in formulas, the terms are t1, t2 and so on.
 
 term_levels <- function(table, columns) {
   factor(do.call(paste, c(unname(as.list(table[unlist(columns)])), sep = ":")))
@@ -58,10 +58,10 @@ matching_mix <- function(expected, df, wanted) {
 }
 
 # Each random term's variance, and then the residual's.
-gene_components <- function(y, w, terms, params) {
-  fixed <- c(params$covariates, params$fixed, params$groupby)
-  at <- length(fixed) + seq_along(params$random)
-  found <- mean_squares(y, terms[c(fixed, params$random)], w, at, at)
+gene_components <- function(y, w, terms) {
+  fixed <- c(terms$fixed, terms$treatment)
+  at <- length(fixed) + seq_along(terms$random)
+  found <- mean_squares(y, c(fixed, terms$random), w, at, at)
   apply(diag(length(at) + 1), 1, function(wanted) {
     sum(matching_mix(found$expected, found$df, wanted) * ifelse(found$df > 0, found$ms, 0))
   })
@@ -69,104 +69,129 @@ gene_components <- function(y, w, terms, params) {
 
 # Each tested group's effect, its difference from the rest, and its t for an error variance of 1. They are the
 # shortest least-squares solution after the terms in `before`, and NA for a group that cannot be compared.
-group_effects <- function(y, w, before, group, tested) {
-  member <- outer(group, tested, "==") + 0
+# Then, for a random treatment, the predictions from the mixed-model equations, and its variance.
+group_effects <- function(y, w, before, member, ms, df, error) {
   left <- sqrt(w) * cbind(residuals(fit_terms(member, before, w)))
   parts <- svd(left)
   inverse <- parts$v %*% (t(parts$u) * ifelse(parts$d > 1e-7, 1 / parts$d, 0))
   estimable <- diag(inverse %*% left)
   effect <- ifelse(estimable > 1e-9, inverse %*% (sqrt(w) * y), NA)
-  c(effect, effect / estimable, effect / sqrt(rowSums(inverse^2)))
+  variance <- (ms - error) * df / sum(left^2)
+  predicted <- effect * NA
+  if (isTRUE(error > 1e-12 * mean(y^2))) {
+    equations <- max(variance, 0) * crossprod(left) + diag(error, ncol(left))
+    predicted <- max(variance, 0) * solve(equations, crossprod(left, sqrt(w) * y), tol = 0) + 0 * effect
+  }
+  c(effect, effect / estimable, effect / sqrt(rowSums(inverse^2)), predicted, variance)
 }
 
-# The treatment's mean square and df, those of its error, and the groups' effects.
-gene_test <- function(y, w, terms, params) {
-  group <- as.character(terms[[params$groupby]])
-  before <- c(
-    terms[c(params$covariates, params$fixed, setdiff(params$random, params$units))],
-    list(factor(ifelse(group %in% params$groups, "", paste("untested", group))))
-  )
-  at <- length(before) + 1 + c(0, seq_along(params$units))
-  found <- mean_squares(y, c(before, terms[c(params$groupby, params$units)]), w, at, at[-1])
+# The treatment's mean square and df, those of its error, and the groups' effects. Where weights have `evened`
+# the outermost units, what varies within them counts in the treatment's mean square as it does in theirs.
+gene_test <- function(y, w, terms, is_unit, groups, evened) {
+  group <- as.character(terms$treatment[[1]])
+  untested <- factor(ifelse(group %in% groups, "", paste("untested", group)))
+  before <- c(terms$fixed, terms$random[!is_unit], list(untested))
+  at <- length(before) + 1 + c(0, seq_len(sum(is_unit)))
+  found <- mean_squares(y, c(before, terms$treatment, terms$random[is_unit]), w, at, at[-1])
   if (found$df[1] == 0) {
-    return(rep(NA, 4 + 3 * length(params$groups)))
+    return(rep(NA, 5 + 4 * length(groups)))
   }
   df <- found$df[-1]
-  mix <- matching_mix(found$expected[-1, , drop = FALSE], df, found$expected[1, ])
+  wanted <- found$expected[1, ]
+  if (df[1] > 0) wanted[evened] <- found$expected[2, evened]
+  mix <- matching_mix(found$expected[-1, , drop = FALSE], df, wanted)
   parts <- (mix * found$ms[-1])[df > 0]
-  effects <- group_effects(y, w, before, group, params$groups)
-  c(found$ms[1], found$df[1], sum(parts), sum(parts)^2 / sum(parts^2 / df[df > 0]), effects)
+  error <- if (anyNA(mix)) NA else sum(parts)
+  effects <- group_effects(y, w, before, outer(group, groups, "==") + 0, found$ms[1], found$df[1], error)
+  c(found$ms[1], found$df[1], error, error^2 / sum(parts^2 / df[df > 0]), effects)
 }
 
-# The rows that agree in every categorical term, averaged. `alone` says that no two rows agree.
-average_rows <- function(y, w, terms, cell, alone) {
-  cell <- factor(cell)
-  first <- match(levels(cell), cell)
-  average <- function(x) drop(rowsum(x * w, cell) / rowsum(w, cell))
-  terms <- lapply(terms, function(term) if (is.factor(term)) term[first] else average(term))
-  list(y = average(y), w = if (alone) w[first] else rep(1, length(first)), terms = terms)
+# The weighted means of the values that agree in every factor. Each counts once, unless it is of one row
+# `alone`, whose mean weight it then keeps.
+average_rows <- function(y, w, terms, pool, alone) {
+  pool <- factor(pool)
+  first <- match(levels(pool), pool)
+  average <- function(x) drop(rowsum(x * w, pool) / rowsum(w, pool))
+  terms <- lapply(terms, lapply, function(term) if (is.factor(term)) term[first] else average(term))
+  list(y = average(y), w = if (alone) c(tapply(w, pool, mean)) else rep(1, length(first)), terms = terms)
 }
 
-# The model's terms, NA in rows that lack a label. The common reference needs none.
-model_terms <- function(obs, params) {
-  is_reference <- term_levels(obs, params$columns[[params$groupby]]) %in% params$reference
-  labelled <- complete.cases(obs[unique(unlist(params$columns))]) | is_reference
-  Map(function(name, columns) {
-    term <- if (name %in% params$covariates) obs[[name]] else term_levels(obs, columns)
-    if (is.numeric(term)) term[is.na(term)] <- mean(term[labelled], na.rm = TRUE)
-    replace(term, !labelled, NA)
-  }, names(params$columns), params$columns)
-}
+# Model (2) for the tested `groups`: a row for each gene, in the order of the genes' first spots. `data` has
+# `values`, their `gene`, and where they exist their `precision` and the `weights` of arrays or units.
+henderson_genes <- function(data, model, groups, options) {
+  values <- data$values[model$rows, , drop = FALSE]
+  precision <- if (is.null(data$precision)) array(1, dim(values)) else data$precision[model$rows, , drop = FALSE]
+  precision[!is.finite(values) | is.na(precision) | precision <= 0] <- NA
+  values[is.na(precision)] <- NA
+  units <- model$terms$random[model$is_unit]
+  ones <- rep(1, nrow(values))
+  weights <- if (is.null(data$weights)) ones else data$weights[model$rows]
+  of_units <- length(units) > 0 && !is.null(data$weights) && options$weights == "auto"
+  evened <- if (of_units) which(vapply(units, is_nested, NA, units[[1]])) else integer(0)
+  pool <- do.call(paste, lapply(Filter(is.factor, unlist(unname(model$terms), FALSE)), as.integer))
 
-# Model (2): a row for each gene, in the order of the genes' first spots. `gene` is equal for the spots of one
-# gene, and `weights` has each row's weight. The variance columns follow `params$random`.
-reference_henderson <- function(values, obs, params, gene = seq_len(ncol(values)),
-                                weights = rep(1, nrow(obs))) {
-  lists <- c("groups", "fixed", "covariates", "random", "units")
-  params[lists] <- lapply(params[lists], function(names) as.character(unlist(names)))
-  terms <- model_terms(obs, params)
-  labelled <- !is.na(terms[[params$groupby]])
-  cell <- do.call(paste, lapply(unname(Filter(is.factor, terms)), as.integer))
-  alone <- !anyDuplicated(cell[labelled])
-  values[!is.finite(values)] <- NA
   numbered <- function(name, of) sprintf("%s_%d", name, seq_along(of))
-  by_group <- sapply(c("effect", "rest", "t"), numbered, params$groups)
-  columns <- c("ms", "df_num", "error", "df_den", by_group, numbered("var", params$random), "var_residual")
-
+  columns <- c(
+    "ms", "df_num", "error", "df_den", sapply(c("effect", "rest", "t", "predicted"), numbered, groups),
+    if (identical(options$treatment, "random")) "var_treatment" else "unused",
+    numbered("var", model$terms$random), "var_residual", "mean", "rounding"
+  )
   one_gene <- function(spots) {
     y <- values[, spots, drop = FALSE]
-    if (!isTRUE(params$independent_spots)) y <- cbind(rowMeans(y, na.rm = TRUE))
-    seen <- !is.na(y) & labelled
-    rows <- row(y)[seen]
+    p <- precision[, spots, drop = FALSE]
+    if (!isTRUE(options$independent_spots)) {
+      y <- cbind(rowSums(y * p, na.rm = TRUE) / rowSums(p, na.rm = TRUE))
+      p <- cbind(rowMeans(p, na.rm = TRUE))
+    }
+    rows <- row(y)[!is.na(y)]
     if (length(rows) == 0) {
       return(rep(NA, length(columns)))
     }
-    all <- list(y = y[seen], w = weights[rows], terms = lapply(terms, function(term) term[rows]))
-    used <- if (length(params$units)) average_rows(all$y, all$w, all$terms, cell[rows], alone) else all
-    c(gene_test(used$y, used$w, used$terms, params), gene_components(all$y, all$w, all$terms, params))
+    p <- p[!is.na(y)]
+    all <- list(y = y[!is.na(y)], w = p * if (of_units) 1 else weights[rows])
+    all$terms <- lapply(model$terms, lapply, function(term) term[rows])
+    used <- if (length(units)) average_rows(all$y, all$w, all$terms, pool[rows], !anyDuplicated(pool)) else all
+    if (of_units) used$w <- used$w * weights[match(levels(factor(pool[rows])), pool)]
+    components <- gene_components(all$y, all$w, all$terms)
+    # The residual variance is that of a value with the gene's mean precision.
+    components[length(components)] <- components[length(components)] / mean(p)
+    test <- gene_test(used$y, used$w, used$terms, model$is_unit, groups, evened)
+    c(test, components, mean(all$y), 1e-12 * mean(all$y^2))
   }
-  spots <- unname(split(seq_along(gene), match(gene, gene)))
-  found <- t(vapply(spots, one_gene, numeric(length(columns))))
-  colnames(found) <- columns
-  rounding <- 1e-12 * vapply(spots, function(own) mean(values[labelled, own]^2, na.rm = TRUE), 0)
-  f_table(found, isTRUE(params$moderate), rounding)
+  spots <- unname(split(seq_along(data$gene), match(data$gene, data$gene)))
+  setNames(as.data.frame(t(vapply(spots, one_gene, numeric(length(columns))))), columns)
 }
 
-# An error no larger than `rounding` is zero, and gives no test.
-f_table <- function(found, moderate, rounding) {
-  tested <- which(found[, 3] > rounding)
-  found[setdiff(seq_len(nrow(found)), tested), 1:4] <- NA
-  error <- found[, 3]
-  df_den <- found[, 4]
-  if (moderate && length(tested)) {
-    squeezed <- limma::squeezeVar(error[tested], df_den[tested])
-    error[tested] <- squeezed$var.post
-    df_den[tested] <- pmin(df_den[tested] + squeezed$df.prior, sum(df_den[tested]))
+# F, p and q for the genes `found`, which are those at `checked` among `everyone`. An error no larger than
+# rounding is zero, and gives no test.
+f_table <- function(found, options, everyone, checked) {
+  found[!(found$error > found$rounding) %in% TRUE, c("ms", "df_num", "error", "df_den")] <- NA
+  everyone[checked, c("error", "df", "mean")] <- found[c("error", "df_den", "mean")]
+  tested <- !is.na(everyone$error)
+  if (isTRUE(options$moderate) && any(tested)) {
+    df <- everyone$df[tested]
+    # limma 3.62 changes its method where any two df differ, if only by rounding.
+    if (diff(range(df)) < 1e-9) df[] <- df[1]
+    squeezed <- limma::squeezeVar(everyone$error[tested], df, if (options$trend) everyone$mean[tested])
+    everyone[tested, c("error", "df")] <- list(squeezed$var.post, pmin(df + squeezed$df.prior, sum(df)))
+    found[c("error", "df_den")] <- everyone[checked, c("error", "df")]
   }
-  f <- found[, 1] / error
-  pvalue <- pf(f, found[, 2], df_den, lower.tail = FALSE)
-  is_t <- startsWith(colnames(found), "t_")
-  found[, is_t] <- found[, is_t] / sqrt(error)
-  test <- data.frame(F = f, df_num = found[, 2], df_den, pvalue, qvalue = p.adjust(pvalue, "BH"))
-  cbind(test, found[, -(1:4), drop = FALSE])
+  found$F <- found$ms / found$error
+  found$pvalue <- everyone$pvalue[checked] <- pf(found$F, found$df_num, found$df_den, lower.tail = FALSE)
+  found$qvalue <- p.adjust(everyone$pvalue, "BH")[checked]
+  is_t <- startsWith(names(found), "t_")
+  found[is_t] <- found[is_t] / sqrt(found$error)
+  found
+}
+
+# Of two groups, the difference of one from the rest is the fold change.
+with_difference <- function(found, hypothesis) {
+  if (is.null(hypothesis[["group"]])) {
+    return(found)
+  }
+  place <- match(hypothesis[["group"]], hypothesis$groups)
+  log2fc <- found[[paste0("rest_", place)]]
+  t <- found[[paste0("t_", place)]]
+  margin <- qt(0.975, found$df_den) * log2fc / t
+  cbind(found, log2fc, se = log2fc / t, ci_low = log2fc - margin, ci_high = log2fc + margin, t)
 }

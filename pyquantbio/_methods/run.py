@@ -45,18 +45,20 @@ def run_test(
     shown: dict[str, str] | None = None,
     gene: Codes | None = None,
     packages: Sequence[str] = (),
+    keep_logs: bool = False,
 ) -> AnnData | None:
     """Fit each subset, and store the result. A subset that cannot be tested is named and skipped.
 
     For counts, `genes` and `factors` replace edgeR's filter and TMM, and `fit` gives rows for the expressed
     genes alone. `shown` and `gene` are as in `Result`, and `packages` are those of R that the fit used.
+    With `keep_logs`, logs that the user made of counts are tested as they are.
     """
     steps.check_key(key)
     steps.check_can_hold_results(adata, copy)
     values.load_annotations(adata)
     request = request.settled(adata.obs)
     subset_columns = columns_of_subsets(adata.obs, request, by)
-    whole = rows_to_test(adata, request, subset_columns, layer, log_base)
+    whole = rows_to_test(adata, request, subset_columns, layer, log_base, keep_logs)
     empty = _empty_samples(whole)
 
     masks = dict(whole.subsets(by))

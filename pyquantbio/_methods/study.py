@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from pyquantbio._data import layout, values
 from pyquantbio._data.counts import ScaledCounts
+from pyquantbio._data.declared import declared
 from pyquantbio._data.description import Data, describe, describe_logs
 from pyquantbio._data.pseudobulk import summed, units
 from pyquantbio._design import Design, Request, build
@@ -82,10 +83,20 @@ def columns_of_subsets(obs: pd.DataFrame, request: Request, by: str | None) -> l
 
 
 def rows_to_test(
-    adata: AnnData, request: Request, by: list[str], layer: str | None, log_base: float | None
+    adata: AnnData,
+    request: Request,
+    by: list[str],
+    layer: str | None,
+    log_base: float | None,
+    keep_logs: bool,
 ) -> Rows:
     """Cells are summed for each unit. Those that have none are tested as logs, since each has few counts."""
     data = describe(adata, layer=layer, log_base=log_base)
+    holds_logs = data.kind != "counts" or (data.layer != layer and adata.X is not None)
+    if keep_logs and holds_logs and declared(adata).scale != "counts":
+        return Rows(
+            adata, describe_logs(adata, layer=layer, log_base=log_base) if data.kind == "counts" else data
+        )
     if not data.cells:
         return Rows(adata, data)
     if data.has_counts and (columns := _unit_columns(adata.obs, request)):
@@ -111,7 +122,7 @@ def stored_sums(rows: Rows, key: str) -> dict[tuple[str, ...], Any]:
 def studies(adata: AnnData, step: Step) -> list[Study]:
     """What a stored test was fitted to, in the order of its parts, with the genes that are still there."""
     result, params = store.read(adata, step.key), step.params
-    request = Request(**params["request"]) if "request" in params else _request_of_format_1(step)
+    request = request_of(step)
     if params.get("summed_by"):
         counts = np.asarray(adata.varm[f"{step.key}_counts"], dtype=float).T
         sums = AnnData(
@@ -159,8 +170,11 @@ def _stored_counts(rows: Rows, design: Design, part: Part) -> ScaledCounts | Non
     return ScaledCounts(expressed, counts, library_sizes, factors, part.facts["scaling"])
 
 
-def _request_of_format_1(step: Step) -> Request:
+def request_of(step: Step) -> Request:
+    """What a stored test was asked. Format 1 kept the terms instead."""
     params = step.params
+    if "request" in params:
+        return Request(**params["request"])
     if step.name == "limma":
         return Request(params["groupby"], params["group"], params["reference"], random=[])
     fixed = [f"numeric({name})" for name in params["covariates"]]

@@ -14,7 +14,7 @@ from pyquantbio._design.terms import Names, as_list, codes_of, columns_of
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
-from pyquantbio.stats.batched_fit import MOST_COLUMNS, MOST_DESIGN_VALUES, Cells, Fit, n_columns
+from pyquantbio.stats.batched_fit import MOST_COLUMNS, MOST_DESIGN_VALUES, PooledFit, Pools, n_columns
 from pyquantbio.stats.factors import combine, n_levels, per_level, ratio, sum_by
 
 
@@ -120,6 +120,6 @@ def _fitted(data: Floats, weights: Any, by_row: list[Codes], by_spot: list[Codes
     )
     factors = [np.repeat(per_level(row_class, codes), shape[1]) for codes in by_row]
     factors += [np.tile(per_level(spot_class, codes), shape[0]) for codes in by_spot]
-    cells = Cells(ratio(total, count), count, np.empty((len(count), 0, 1)), count.sum(axis=0))
-    fitted = cells.mean - Fit(cells, factors).residuals()[0]
+    pools = Pools(ratio(total, count), count, np.empty((len(count), 0, 1)), count.sum(axis=0))
+    fitted = pools.mean - PooledFit(pools, factors).residuals()
     return fitted.reshape(shape)[row_class].take(spot_class, axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from henderson.oracle import assert_agrees_with_r, donors, study, with_gaps
+from henderson.oracle import PLAIN, assert_agrees_with_r, donors, study, with_gaps
 from support import gastro, maanova, stock_r
 
 import pyquantbio as pqb
@@ -35,7 +35,7 @@ def damaged(adata, groupby):
 
 
 def test_every_kidney_gene_has_the_last_row_of_anova(kidney):
-    found = pqb.tl.henderson(kidney, "Sample", copy=True).varm["henderson"]
+    found = pqb.tl.henderson(kidney, "Sample", copy=True, **PLAIN).varm["henderson"]
     r = stock_r(
         """y <- t(as.matrix(values))
         tables <- summary(aov(y ~ Array + Dye + I(Sample == 0) + factor(Sample), obs))
@@ -48,14 +48,14 @@ def test_every_kidney_gene_has_the_last_row_of_anova(kidney):
 
 def test_the_common_reference_is_tested_only_when_named(kidney):
     adata = pqb.pp.remove_effects(kidney, "Sample", copy=True)
-    pqb.tl.henderson(adata, "Sample")
+    pqb.tl.henderson(adata, "Sample", **PLAIN)
     assert (adata.varm["henderson"]["qvalue"] < 0.05).sum() == 307
-    pqb.tl.henderson(adata, "Sample", groups=range(7))
+    pqb.tl.henderson(adata, "Sample", groups=range(7), **PLAIN)
     assert (adata.varm["henderson"]["qvalue"] < 0.05).sum() == 3376
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"weights": "arrays", "moderate": True}, {"groups": ["4", "1", "2"]}]
+    "options", [PLAIN, {"weights": "arrays"}, {"groups": ["4", "1", "2"], "treatment": "random"}]
 )
 def test_kidney_with_gaps(kidney, options):
     adata = damaged(kidney[:, :100], "Sample")
@@ -81,7 +81,7 @@ def test_paigen_with_and_without_gaps(paigen, groupby, options):
     adata = paigen[:, :80].copy()
     adata.X[:, :60] = damaged(adata[:, :60], "Strain").X
     pqb.tl.henderson(adata, groupby, **options)
-    assert_agrees_with_r(adata, adata.var["id"] if "replicates" in options else None)
+    assert_agrees_with_r(adata)
 
 
 def test_gastro_is_tested_against_its_patients(data):
@@ -102,7 +102,7 @@ def test_covariates_are_averaged_over_the_values_that_a_gene_has(random, weights
     adata.obs["depth"] = rng.normal(5e6, 1e6, adata.n_obs)
     adata.obs["age"] = rng.integers(20, 80, 8)[pd.factorize(adata.obs["donor"])[0]]
     adata.X[:, 4:] = with_gaps(adata[:, 4:], 0.3).X
-    pqb.tl.henderson(adata, "condition", random=random, fixed=["depth", "age"], weights=weights)
+    pqb.tl.henderson(adata, "condition", random=random, fixed=["depth", "numeric(age)"], weights=weights)
     assert_agrees_with_r(adata)
 
 
@@ -152,7 +152,7 @@ def test_balanced_designs_match_aov_with_error_strata(groupby, options, error_te
     well = np.arange(54) // 3
     labels = {"strain": well // 6, "donor": well // 2, "diet": well % 2, "well": well}
     adata = study(4, ["donor", "well"], **{name: [f"x{i}" for i in codes] for name, codes in labels.items()})
-    pqb.tl.henderson(adata, groupby, **options)
+    pqb.tl.henderson(adata, groupby, **options, **PLAIN)
     r = stock_r(
         f"""give(r = t(sapply(values, function(y) {{
           x <- summary(aov(y ~ {formula}, cbind(obs, y)))[["Error: {stratum}"]][[1]]
@@ -177,7 +177,7 @@ def test_the_hemmerle_hartley_components(data):
 def test_effects_and_contrasts_with_the_rest_are_those_of_lm(kidney):
     adata = with_gaps(kidney[:, :10])
     adata.X[adata.obs["Sample"] == "3", 0] = np.nan
-    pqb.tl.henderson(adata, "Sample")
+    pqb.tl.henderson(adata, "Sample", **PLAIN)
     r = stock_r(
         """give(r = do.call(rbind, lapply(values, function(y) {
           fit <- lm(y ~ Array + Dye + factor(Sample), cbind(obs, y))

@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from henderson.oracle import assert_agrees_with_r, donors, study, with_gaps
+from henderson.oracle import PLAIN, assert_agrees_with_r, donors, study, with_gaps
 from hypothesis import given
 from hypothesis import strategies as st
 from support import round_trip
 
 import pyquantbio as pqb
-from pyquantbio._record import steps
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 
 def table(adata, groupby="condition", **options):
-    return pqb.tl.henderson(adata, groupby, copy=True, **options).varm["henderson"]
+    return pqb.tl.henderson(adata, groupby, copy=True, **PLAIN | options).varm["henderson"]
 
 
 @pytest.mark.parametrize(
@@ -22,7 +21,7 @@ def table(adata, groupby="condition", **options):
     [
         ("conditon", {}, "Did you mean 'condition'"),
         ("condition", {"random": "doner"}, "Did you mean 'donor'"),
-        ("condition", {}, r"'donor' looks like the unit.*random=\['donor'\]"),
+        ("condition", {}, 'donor. looks like the unit.*random="donor"'),
         ("study", {}, "only one group to test, 'one'"),
         ("condition", {"groups": "control"}, "only one group"),
         ("condition", {"groups": ["control", "ApoA1-/-"]}, "Did you mean 'ApoAI-/-'"),
@@ -36,8 +35,9 @@ def table(adata, groupby="condition", **options):
         ("condition", {"random": [], "weights": "array"}, "Did you mean 'arrays'"),
         ("condition", {"random": [], "independent_spots": True}, "needs replicates="),
         ("condition", {"random": [], "replicates": "symbol"}, "No column is named 'symbol'"),
-        ("condition", {"random": [], "layer": "counts"}, "raw counts"),
-        ("condition", {"random": [], "layer": "counts", "replicates": "id"}, "raw counts"),
+        ("condition", {"random": [], "treatment": "mixed"}, "fixed, random"),
+        ("depth", {"random": []}, "holds measurements"),
+        ("condition", {"random": [], "layer": "counts", "replicates": "id"}, "replicates= is for spots"),
         ("condition", {"random": [], "layer": "linear"}, "linear values"),
         ("condition", {"key_added": "a/b"}, "cannot be stored"),
     ],
@@ -54,7 +54,7 @@ def test_refusals_name_their_cause_and_change_nothing(groupby, options, message)
         empty=None,
     )
     adata.var["id"] = np.arange(30) // 2
-    adata.layers.update(counts=np.rint(adata.X), linear=np.exp2(adata.X))
+    adata.layers.update(counts=np.rint(10 * adata.X), linear=np.exp2(adata.X))
     with pytest.raises(InputError, match=message):
         pqb.tl.henderson(adata, groupby, **options)
     assert not adata.uns
@@ -84,7 +84,7 @@ def test_averaged_spots_can_leave_no_error():
 def test_a_model_past_the_limit_is_refused():
     row = np.arange(9000)
     with pytest.raises(InputError, match="the limit is 2,000"):
-        table(study(2, condition=row % 2, a=row // 3, b=row % 3000), random=["a", "b"])
+        table(study(2, condition=row % 2, a=row // 3, b=(row + 1) // 3), random=["a", "b"])
 
 
 def test_a_term_with_one_row_per_level_is_the_residual():
@@ -96,10 +96,10 @@ def test_a_term_with_one_row_per_level_is_the_residual():
 
 
 def test_numbered_batches_are_labels_and_other_numbers_are_covariates():
-    adata = study(condition=list("ab") * 6, batch=np.repeat([1, 2, 3], 4), dose=np.tile([1, 10, 100], 4))
+    adata = study(condition=list("ab") * 6, batch=np.repeat([1, 2, 3], 4), dose=np.tile([0.1, 1, 10], 4))
     pqb.tl.henderson(adata, "condition", random=[], fixed=["batch", "dose"])
-    params = steps.find(adata, "henderson").params
-    assert (params["fixed"], params["covariates"]) == (["batch"], ["dose"])
+    assert adata.uns["henderson"]["terms"] == "batch (3 levels) + dose (slope) + condition (2 levels)"
+    assert_agrees_with_r(adata)
 
 
 def test_partial_confounding_tests_the_rest_and_names_it():
@@ -185,7 +185,7 @@ def test_controls_and_unnamed_spots_are_never_pooled():
     adata.var["id"] = ["a", "blank", "a", "blank", None, None, "", ""]
     adata.var["control"] = adata.var["id"] == "blank"
     pqb.tl.henderson(adata, "condition", random="donor", replicates="id")
-    assert_agrees_with_r(adata, [0, 1, 0, 2, 3, 4, 5, 6])
+    assert_agrees_with_r(adata)
     assert sorted(pqb.get.results(adata, "henderson").index) == ["g0", "g1", "g3", "g4", "g5", "g6", "g7"]
 
 
@@ -193,7 +193,9 @@ def test_effects_are_log2_whatever_the_base():
     adata = donors()
     natural = adata.copy()
     natural.X, natural.uns["log1p"] = adata.X * np.log(2), {"base": None}
-    found = [pqb.tl.henderson(data, "condition", random="donor", copy=True) for data in (adata, natural)]
+    found = [
+        pqb.tl.henderson(data, "condition", random="donor", copy=True, **PLAIN) for data in (adata, natural)
+    ]
     pd.testing.assert_frame_equal(*(pqb.get.results(data, "henderson") for data in found))
 
 
@@ -202,10 +204,11 @@ def test_the_table_survives_a_file_and_a_slice_of_genes_but_not_of_rows(tmp_path
     adata.var["status"] = "gene"
     pqb.tl.henderson(adata, "condition", random="donor", key_added="mine")
     found = pqb.get.results(adata, "mine")
-    assert list(found) == [
+    assert set(found) == {
         *["status_annotation", "F", "df_num", "df_den", "pvalue", "qvalue", "status"],
+        *["mean", "log2fc", "se", "ci_low", "ci_high", "t"],
         *["var_donor", "var_residual", "effect_ApoAI-/-", "effect_control"],
-    ]
+    }
     assert found["pvalue"].is_monotonic_increasing
     stored = round_trip(adata, tmp_path)
     assert pqb.get.results(stored[::-1, ::-1], "mine").to_dict() == found.to_dict()

@@ -64,9 +64,9 @@ def test_a_sparse_matrix_is_never_made_dense(layout):
     obs = donors([2500] * 8).obs
     x = sparse.random_array((len(obs), 5000), density=0.02, format=layout, dtype=np.float32, rng=0)
     adata = ad.AnnData(x, obs=obs)
-    pqb.tl.henderson(adata[:, :10], "condition", random="donor")  # so that imports do not count
+    pqb.tl.henderson(adata[:, :10], "condition", random="donor", log_base=2)  # so that imports do not count
     tracemalloc.start()
-    pqb.tl.henderson(adata, "condition", random="donor")
+    pqb.tl.henderson(adata, "condition", random="donor", log_base=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.data.nbytes + x.indices.nbytes
@@ -125,7 +125,9 @@ def test_a_file_four_times_a_cap_on_memory(large_file, storage):
     assert last == "capped"
 
 
-@pytest.mark.parametrize("inside", ["weighted_sums", "array_weights", "f_test", "benjamini_hochberg"])
+@pytest.mark.parametrize(
+    "inside", ["weighted_sums", "array_weights", "f_test", "moderated", "benjamini_hochberg"]
+)
 def test_ctrl_c_leaves_the_earlier_result(inside):
     adata = with_gaps(donors())
     pqb.tl.henderson(adata, "condition", random="donor")

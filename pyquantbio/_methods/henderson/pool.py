@@ -1,108 +1,124 @@
-"""From a matrix of any size and storage to the sums that the mixed-model test needs, in one pass."""
+"""From a matrix of any size and storage to the pools that the test fits, in one pass.
 
-from collections.abc import Iterator
+A pool is a set of rows that agree in every factor. Least squares needs only these sums over the finite values
+y of each gene, with weights w and covariates x:
+
+    in each pool      n = sum 1      W = sum w      T = sum wy      Q = sum wy^2      S = sum x
+    over all rows     sum xx'        sum xy
+
+The pool's mean is T / W, and the scatter about the means is
+
+    yy = Q - T^2 / W        xx = sum xx' - sum_pools SS' / n        xy = sum xy - sum_pools ST / n
+
+Precision weights make each row a pool of its own, so w is 1 wherever a covariate varies within a pool.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pyquantbio._data.sums import weighted_sums
-from pyquantbio._data.values import BLOCK_VALUES
+from pyquantbio._data.values import BLOCK_VALUES, dense
 from pyquantbio._design.terms import Terms
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
-from pyquantbio.stats.batched_fit import Cells, Scatter
-from pyquantbio.stats.factors import membership, per_level, ratio, sum_by
+from pyquantbio.stats.batched_fit import Pools, Scatter, batch_size
+from pyquantbio.stats.factors import membership, n_levels, per_level, ratio, sum_by
 
 MOST_SUMS = 500_000_000
-# Genes with missing values each have their own design, and are quickest while those fit the CPU's cache.
-_OWN_DESIGN_VALUES = 400_000
 
 
-class Pool:
-    """Every gene's sums in each cell. The spots of a `gene` are averaged, or count as more rows."""
+@dataclass(frozen=True)
+class LogValues:
+    """A `matrix` whose rows are those of the design, and what is known of its values and columns."""
 
-    def __init__(
-        self,
-        values: Any,
-        terms: Terms,
-        cell: Codes,
-        *,
-        factor: float,
-        gene: Codes | None,
-        independent_spots: bool,
-    ) -> None:
-        spots, averaged = (gene, None) if independent_spots else (None, gene)
-        self._size = np.bincount(cell).astype(float)[:, None]
-        self._x = standardised(terms)
-        n_cells, n_covariates = len(self._size), self._x.shape[1]
-        if n_cells * (1 + n_covariates) * values.shape[1] > MOST_SUMS:
+    matrix: Any
+    factor: float  # takes the values to log2
+    precision: Any  # a weight for each value, or None
+    gene: Codes | None  # equal for replicate spots
+    independent_spots: bool  # such spots count as more rows, and are not averaged
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """The sums above, with genes as the last axis. What no pool needs is None."""
+
+    count: Floats
+    total: Floats
+    weight: Floats | None = None  # None where it is the count
+    squares: Floats | None = None
+    x: Floats | None = None  # pools, covariates
+    xx: Floats | None = None
+    xy: Floats | None = None
+
+    def each(self, of_values: Callable[[Floats], Floats], of_rest: Callable[[Floats], Floats]) -> "_Sums":
+        """With one function applied to the sums of y, and another to those that only count which y exist."""
+        tables = {name: table for name, table in vars(self).items() if table is not None}
+        return _Sums(
+            **{n: (of_rest if n in ("count", "x", "xx") else of_values)(t) for n, t in tables.items()}
+        )
+
+
+class PooledMatrix:
+    """Every gene's sums in each `pool`, which has a code for each row in use."""
+
+    def __init__(self, values: LogValues, terms: Terms, pool: Codes) -> None:
+        x = standardised(terms)
+        if n_levels(pool) * (1 + x.shape[1]) * values.matrix.shape[1] > MOST_SUMS:
             raise InputError(
-                f"The model splits the rows into {n_cells:,} combinations, too many for {values.shape[1]:,} "
-                "genes. Test fewer genes at a time, or use terms with fewer levels."
+                f"The model splits the rows into {n_levels(pool):,} combinations, too many for "
+                f"{values.matrix.shape[1]:,} genes. Test fewer genes, or use terms with fewer levels."
             )
-        self._cell_x = sum_by(cell, self._x) / self._size
-        self._x_varies = any((per_level(cell, x)[cell] != x).any() for x in self._x.T)
-        self._pooled = n_cells < len(cell) or spots is not None
+        self._pool_x = sum_by(pool, x) / np.bincount(pool)[:, None]
+        if values.precision is None:
+            sums = _plain_sums(values, terms, pool, x)
+            self.level = _level(sums.total.sum(axis=0), sums.count.sum(axis=0), values)
+        else:
+            sums, self.level = _sums_of_weighted_rows(values, terms)
+        n_spots = np.ones(len(self.level), dtype=np.intp)
+        if (gene := values.gene) is not None and values.independent_spots:
+            added_up = partial(_by_gene, gene=gene)
+            sums, n_spots = sums.each(added_up, added_up), np.bincount(gene)
+        self._sums = sums
+        # Complete genes with as many spots share their weights, and so one factorisation. The rest are 0.
+        complete = (sums.count.sum(axis=0) == len(pool) * n_spots) & (values.precision is None)
+        self._kind = np.where(complete, n_spots, 0)
 
-        codes = np.full(len(terms.rows), -1)
-        codes[terms.rows] = cell
-        counted = summed = member = membership(codes, n_cells)
-        if self._x_varies:
-            x = np.zeros((n_covariates, len(codes)))
-            x[:, terms.rows] = self._x.T
-            by_cell = [membership(codes, n_cells, covariate) for covariate in x]
-            products = sparse.csc_array((x[:, None] * x).reshape(-1, len(codes)))
-            counted = sparse.vstack([member, *by_cell, products], format="csc")
-            summed = sparse.vstack([member, sparse.csc_array(x)], format="csc")
-        sums = weighted_sums(
-            values, counted, summed, member if self._pooled else None, factor=factor, gene=averaged
-        )
-        self._full = counted.sum(axis=1)[:, None]
-        self._count, self._total = _by_gene(sums.count, spots), _by_gene(sums.total, spots)
-        self._squares = None if sums.squares is None else _by_gene(sums.squares, spots)
-        self.n_genes = self._total.shape[1]
-        n_spots = np.ones(self.n_genes, dtype=np.intp) if spots is None else np.bincount(spots)
-        complete = self._count[:n_cells].sum(axis=0) == len(cell) * n_spots
-        self._complete_spots = np.where(complete, n_spots, 0)
+    def split(self, n_columns: int, among: Codes | None = None) -> list[Codes]:
+        """Genes to fit together."""
+        parts: list[Codes] = []
+        n_pools, n_covariates = self._pool_x.shape
+        among = np.arange(len(self._kind)) if among is None else among
+        for kind in np.flatnonzero(np.bincount(self._kind[among])):
+            genes = among[self._kind[among] == kind]
+            size = max(1, BLOCK_VALUES // n_pools) if kind else batch_size(n_pools, n_columns + n_covariates)
+            parts += np.split(genes, np.arange(size, len(genes), size))
+        return parts
 
-    def batches(self, n_columns: int) -> Iterator[tuple[Any, int]]:
-        """Genes to fit together, and their number of spots, which is 0 for genes with missing values."""
-        n_cells = len(self._size)
-        for n_spots in np.flatnonzero(np.bincount(self._complete_spots)).tolist():
-            genes = np.flatnonzero(self._complete_spots == n_spots)
-            own = max(16, _OWN_DESIGN_VALUES // (n_cells * (n_columns + self._x.shape[1])))
-            size = max(1, BLOCK_VALUES // n_cells) if n_spots else own
-            for start in range(0, len(genes), size):
-                part = genes[start : start + size]
-                yield (slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part), n_spots
-
-    def cells(self, genes: Any, n_spots: int, weights: Floats) -> tuple[Cells, Floats, Floats]:
-        """A batch with its genes centred, each cell's count, and its weighted squares about its mean."""
-        n_cells, n_covariates = self._cell_x.shape
-        counts = self._full * n_spots if n_spots else _columns(self._count, genes)
-        totals = _columns(self._total, genes)
-        count, total = counts[:n_cells], totals[:n_cells]
-        n_rows = count.sum(axis=0)
-        mean = total / np.maximum(count, 1) if self._pooled else total
-        covariates, within, spread = self._cell_x[:, :, None], None, np.zeros((n_cells, 1))
-        if self._squares is not None:
-            spread = np.maximum(_columns(self._squares, genes) - total * mean, 0) * weights[:, None]
+    def pools(self, genes: Codes) -> Pools:
+        """One of those batches. Each gene is centred, which keeps its sums of squares accurate."""
+        alike = genes[:1] if self._kind[genes[0]] else genes  # for what does not depend on the values
+        sums = self._sums.each(lambda table: _columns(table, genes), lambda table: _columns(table, alike))
+        count = sums.count
+        weight = count if sums.weight is None else sums.weight
+        one_row_each = sums.squares is None and sums.weight is None
+        mean = sums.total if one_row_each else ratio(sums.total, weight)
+        centre = ratio(sums.total.sum(axis=0), weight.sum(axis=0))
+        covariates, within, n_covariates = self._pool_x[:, :, None], None, self._pool_x.shape[1]
+        if sums.squares is not None:
             xx, xy = np.zeros((n_covariates, n_covariates, 1)), np.zeros((n_covariates, 1))
-            if self._x_varies:
-                x_total, x_products = np.split(counts[n_cells:], [n_cells * n_covariates])
-                x_total = x_total.reshape(n_covariates, n_cells, -1).swapaxes(0, 1)
-                covariates = ratio(x_total, count[:, None])
-                xx = x_products.reshape(n_covariates, n_covariates, -1)
-                xx = xx - np.einsum("cag,cbg->abg", x_total, covariates)
-                xy = totals[n_cells:] - np.einsum("cag,cg->ag", covariates, total)
-            within = Scatter(xx, xy, spread.sum(axis=0))
-        centre = ratio(total.sum(axis=0), n_rows)
-        return (
-            Cells(mean - centre, count * weights[:, None], covariates, n_rows, within, centre),
-            count,
-            spread,
-        )
+            if sums.x is not None and sums.xx is not None and sums.xy is not None:
+                covariates = ratio(sums.x, count[:, None])
+                xx = sums.xx - np.einsum("pag,pbg->abg", sums.x, covariates)
+                xy = sums.xy - np.einsum("pag,pg->ag", covariates, sums.total)
+            within = Scatter(
+                xx, xy, np.maximum(sums.squares - sums.total * mean, 0), np.maximum(count - 1, 0)
+            )
+        return Pools(mean - centre, weight, covariates, count.sum(axis=0), within, centre)
 
 
 def standardised(terms: Terms) -> Floats:
@@ -111,9 +127,66 @@ def standardised(terms: Terms) -> Floats:
     return ratio(x - x.mean(axis=0), np.ptp(x, axis=0))
 
 
-def _by_gene(table: Floats, spots: Codes | None) -> Floats:
-    return table if spots is None else np.ascontiguousarray(sum_by(spots, table.T).T)
+def _plain_sums(values: LogValues, terms: Terms, pool: Codes, x: Floats) -> _Sums:
+    """Each sum is a sparse matrix of coefficients times the values, their squares, or their presence."""
+    n_pools, n_covariates = n_levels(pool), x.shape[1]
+    codes = np.full(len(terms.rows), -1)
+    codes[terms.rows] = pool
+    member = membership(codes, n_pools)
+    several = n_pools < len(pool) or values.independent_spots
+    averaged = None if values.independent_spots else values.gene
+
+    def summed(of_presence: Any, of_values: Any) -> Any:
+        of_squares = member if several else None
+        return weighted_sums(
+            values.matrix, of_presence, of_values, of_squares, factor=values.factor, gene=averaged
+        )
+
+    if all((per_level(pool, covariate)[pool] == covariate).all() for covariate in x.T):
+        found = summed(member, member)
+        return _Sums(found.count, found.total, squares=found.squares)
+    by_row = np.zeros((n_covariates, len(codes)))
+    by_row[:, terms.rows] = x.T
+    x_in_pools = [membership(codes, n_pools, covariate) for covariate in by_row]
+    products = sparse.csc_array((by_row[:, None] * by_row).reshape(-1, len(codes)))
+    found = summed(
+        sparse.vstack([member, *x_in_pools, products], format="csc"),
+        sparse.vstack([member, sparse.csc_array(by_row)], format="csc"),
+    )
+    count, x_sums, xx = np.split(found.count, [n_pools, n_pools * (1 + n_covariates)])
+    return _Sums(
+        count,
+        found.total[:n_pools],
+        squares=found.squares,
+        x=x_sums.reshape(n_covariates, n_pools, -1).swapaxes(0, 1),
+        xx=xx.reshape(n_covariates, n_covariates, -1),
+        xy=found.total[n_pools:],
+    )
 
 
-def _columns(table: Floats, genes: Any) -> Floats:
-    return table[:, genes] if isinstance(genes, slice) else table.take(genes, axis=1)
+def _sums_of_weighted_rows(values: LogValues, terms: Terms) -> tuple[_Sums, Floats]:
+    """The sums, and each gene's unweighted mean. The mean of a gene's spots has their mean weight."""
+    y, precision = dense(values.matrix)[terms.rows] * values.factor, dense(values.precision)[terms.rows]
+    seen = np.isfinite(y) & (precision > 0)
+    count, y, weight = seen.astype(float), np.where(seen, y, 0), np.where(seen, precision, 0)
+    if values.gene is not None and not values.independent_spots:
+        count, total, weight = (_by_gene(table, values.gene) for table in (count, weight * y, weight))
+        count, y, weight = np.sign(count), ratio(total, weight), ratio(weight, count)
+    squares = weight * y**2 if values.independent_spots else None
+    return _Sums(count, weight * y, weight, squares), _level(y.sum(axis=0), count.sum(axis=0), values)
+
+
+def _level(total: Floats, count: Floats, values: LogValues) -> Floats:
+    if values.gene is not None and values.independent_spots:
+        total, count = np.bincount(values.gene, total), np.bincount(values.gene, count)
+    return ratio(total, count, np.nan)
+
+
+def _by_gene(table: Floats, gene: Codes) -> Floats:
+    return np.ascontiguousarray(sum_by(gene, table.T).T)
+
+
+def _columns(table: Floats, genes: Codes) -> Floats:
+    """A run of genes needs no copy."""
+    is_run = genes[-1] - genes[0] < len(genes)
+    return table[..., genes[0] : genes[-1] + 1] if is_run else table.take(genes, axis=-1)

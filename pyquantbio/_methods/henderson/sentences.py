@@ -4,20 +4,29 @@ from pyquantbio._results.wording import FDR_SENTENCE, Params, series
 
 
 def _henderson(p: Params) -> str:
-    terms = [
-        f"{series(names, most=12)} as {kind}"
-        for kind, names in (("random", p["random"]), ("fixed", p["fixed"] + p["covariates"]))
-        if names
-    ]
-    said = [
+    facts = p.get("facts") or p | {"fixed": p["fixed"] + p["covariates"], "weighted": bool(p["weights"])}
+    terms = [f"{series(facts[kind], most=12)} as {kind}" for kind in ("random", "fixed") if facts[kind]]
+    said = ["Counts were weighted for their mean and variance by voom (Law et al. 2014)."] * (
+        p.get("kind") == "counts"
+    )
+    said.append(
         f"Each gene was tested for an effect of {p['groupby']} by the F test from Henderson's method III "
-        f"(Zou, Yang and Zhu 2006), with {series([*terms, p['error_term'] + ' as the error term'])}."
-    ]
+        f"(Zou, Yang and Zhu 2006), with {series([*terms, facts['error_term'] + ' as the error term'])}."
+    )
+    if facts.get("unpaired"):
+        said.append(f"As {facts['unpaired']}, those did not enter the comparison.")
     if p["replicates"]:
         pooled = "taken as independent" if p["independent_spots"] else "averaged"
         said.append(f"Spots with the same {p['replicates']} were {pooled}.")
-    said += ["Arrays were weighted by their estimated precision."] * bool(p["weights"])
-    said += ["Variances were moderated with limma (Ritchie et al. 2015)."] * p["moderate"]
+    if p["weights"] == "arrays":
+        said.append("Arrays were weighted by their estimated precision.")
+    elif p["weights"] and p["by"]:
+        said.append("Where samples differed in their noise, they were weighted by their estimated precision.")
+    elif facts["weighted"]:
+        said.append("Samples differed in their noise, and were weighted by their estimated precision.")
+    if p["moderate"]:
+        trend = ", along a trend in the mean level" * facts.get("trend", False)
+        said.append(f"Variances were moderated with limma (Ritchie et al. 2015){trend}.")
     return " ".join([*said, FDR_SENTENCE])
 
 
