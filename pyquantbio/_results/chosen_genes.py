@@ -14,7 +14,6 @@ from pyquantbio.errors import InputError, unknown
 from pyquantbio.stats.arrays import Mask
 
 FDR = 0.05
-TEST = "henderson"
 
 Genes = int | str | Iterable[Any] | None
 
@@ -22,7 +21,7 @@ Genes = int | str | Iterable[Any] | None
 def chosen_spots(adata: AnnData, genes: Genes) -> tuple[Mask, list[steps.Slot]]:
     """The columns that `genes` picks, and the slots that were read to tell."""
     if genes is None or isinstance(genes, int | np.integer):
-        return adata.var_names.isin(_from_test(adata, genes)), [("varm", TEST)]
+        return _from_test(adata, genes)
     if isinstance(genes, pd.Series) and genes.dtype.kind == "b":
         genes = genes.index[genes.to_numpy(dtype=bool, na_value=False)]
     items: list[Any] = list(genes) if isinstance(genes, Iterable) and not isinstance(genes, str) else [genes]
@@ -39,18 +38,29 @@ def chosen_spots(adata: AnnData, genes: Genes) -> tuple[Mask, list[steps.Slot]]:
     return adata.var_names.isin(names), []
 
 
-def _from_test(adata: AnnData, count: int | np.integer | None) -> pd.Index:
-    steps.require(adata, TEST, run="tl.henderson (or name the genes with genes=)", same=["obs"])
-    result = store.read(adata, TEST)
-    test = store.only(result)[1]
-    qvalues = test.table["qvalue"].iloc[tables.best_first(result, test)].dropna()
+def _from_test(adata: AnnData, count: int | np.integer | None) -> tuple[Mask, list[steps.Slot]]:
+    """Of several contrasts or subsets, a gene is judged by that in which it does best."""
+    if not store.keys(adata):
+        raise InputError(
+            "There is no test result to choose genes from. Run tl.henderson, tl.reml or tl.limma first, or "
+            "name the genes with genes=."
+        )
+    result = store.read(adata)
+    ranked = []
+    for _, test in store.chosen(result):
+        best = test.table[["pvalue", "qvalue"]].reset_index(drop=True).iloc[tables.best_first(result, test)]
+        ranked.append(best.dropna())
+    table = ranked[0] if len(ranked) == 1 else pd.concat(ranked).sort_values("pvalue", kind="stable")
     if count is None:
-        if (found := int((qvalues < FDR).sum())) < 2:
+        spots = table.index[table["qvalue"] < FDR].unique()
+        if len(spots) < 2:
             raise InputError(
-                f"tl.henderson found {'only one gene' if found else 'no gene'} at an FDR of {FDR}. Choose "
-                "some with genes=: their names, or a number of best genes."
+                f"tl.{result.method} found {'only one gene' if len(spots) else 'no gene'} at an FDR of "
+                f"{FDR}. Choose some with genes=: their names, or a number of best genes."
             )
-        return qvalues.index[qvalues < FDR]
-    if not 0 < count <= len(qvalues):
-        raise InputError(f"genes={count} must be from 1 to {len(qvalues):,}, the number of tested genes.")
-    return qvalues.index[:count]
+    else:
+        spots = table.index.unique()
+        if not 0 < count <= len(spots):
+            raise InputError(f"genes={count} must be from 1 to {len(spots):,}, the number of tested genes.")
+        spots = spots[:count]
+    return np.isin(np.arange(adata.n_vars), spots), [("varm", result.key)]

@@ -7,6 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data import layout, values
+from pyquantbio._design.terms import columns_of
+from pyquantbio._methods.gibbs.inputs import log_values
 from pyquantbio._record import steps
 from pyquantbio._results.chosen_genes import Genes, chosen_spots
 from pyquantbio.errors import InputError, warn
@@ -33,9 +35,9 @@ def cluster_samples(
     Parameters
     ----------
     adata
-        Samples, with log expression.
+        Samples, with log expression, or counts, which are scaled for depth and logged.
     genes
-        `var_names`, a truth value for each gene, a number of ``tl.henderson``'s best genes, or `None` for
+        `var_names`, a truth value for each gene, a number of the latest test's best genes, or `None` for
         those that it found at an FDR of 0.05.
     n_clusters
         How many clusters to cut the tree into.
@@ -61,8 +63,6 @@ def cluster_samples(
     from scipy.cluster.hierarchy import fcluster, linkage
 
     key = steps.check_key(key_added)
-    layer = values.before_effects(adata) if layer is None else layer
-    matrix = values.matrix(adata, layer)
     if not 2 <= adata.n_obs <= MOST_ROWS:
         raise InputError(
             f"cluster_samples takes 2 to {MOST_ROWS:,} rows, and there are {adata.n_obs:,}. Single cells "
@@ -72,9 +72,13 @@ def cluster_samples(
         raise InputError(f"n_clusters must be a whole number from 1 to {adata.n_obs:,}, not {n_clusters!r}.")
     if truth is not None and layout.find_column(adata.obs, truth) == key:
         raise InputError(f"key_added={key!r} would overwrite the true classes. Use another name.")
+    # A correlation is the same in any base.
+    logs = log_values(adata, layer, 2, "tl.cluster_samples")
     chosen, reads = chosen_spots(adata, genes)
 
-    tree = linkage(_distances(values.dense(matrix[:, np.flatnonzero(chosen)]), adata.obs_names), "average")
+    tree = linkage(
+        _distances(values.dense(logs.matrix[:, np.flatnonzero(chosen)]), adata.obs_names), "average"
+    )
     # By the order of the merges, so that tied heights still give as many clusters as were asked for.
     cut = fcluster(tree, n_clusters, "maxclust_monocrit", monocrit=np.arange(1.0, adata.n_obs))
     clusters = pd.factorize(cut)[0] if n_clusters < adata.n_obs else np.arange(adata.n_obs)
@@ -92,8 +96,9 @@ def cluster_samples(
         adata,
         "cluster_samples",
         key=key,
-        params={"n_genes": chosen.sum(), "n_clusters": n_clusters, "truth": truth, "layer": layer},
-        reads=[steps.matrix_slot(layer), *reads],
+        params={"n_genes": chosen.sum(), "n_clusters": n_clusters, "truth": truth, "layer": logs.layer},
+        reads=[steps.matrix_slot(logs.layer), *reads],
+        labels=[] if truth is None else columns_of(adata.obs, [truth]).popitem()[1],
         writes={("obs", key): pd.Categorical.from_codes(clusters, names), ("uns", key): facts},
     )
     return adata if copy else None

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._data import values
+from pyquantbio._design import Request
 from pyquantbio._design.terms import Names, Terms, gene_of_spot
 from pyquantbio._methods.gibbs.chains import LARGEST_RHAT, SMALLEST_ESS, Posterior, sample, summarise
-from pyquantbio._methods.gibbs.data import Data, design_of, terms_of
+from pyquantbio._methods.gibbs.inputs import GeneValues, experiment_of, log_values, terms_of
 from pyquantbio._record import steps
 from pyquantbio._results.chosen_genes import Genes, chosen_spots
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.stats.gibbs.effects import Effects
-from pyquantbio.stats.gibbs.model import PIN, RESIDUAL, Model, with_gene
+from pyquantbio.stats.gibbs.model import PIN, RESIDUAL, FullModel, with_gene
 
 Kind = Literal["fixed", "random"]
 
@@ -40,17 +40,17 @@ def mixed_model(
     """Fit y = mu + G + A + D + P + T + GA + GD + GT + e over the chosen genes, by Gibbs sampling.
 
     The mean and the gene are fixed. Array, dye, pin (``var["block"]``) and the gene's interactions with
-    array and dye are random. A term that the design cannot identify is dropped. After ``tl.henderson`` with
-    the same `groupby`, that test's model fills in `random`, `groups` and `replicates`.
+    array and dye are random. A term that the design cannot identify is dropped. If the latest test had
+    the same `groupby`, its model fills in `random`, `groups` and `replicates`.
 
     Parameters
     ----------
     adata
-        Samples, with log expression. Missing values are allowed.
+        Samples, with log expression, or counts, which are scaled for depth and logged. Gaps are allowed.
     groupby
         The treatment: a column of `obs`, or an interaction such as ``"strain:diet"``.
     genes
-        `var_names`, a truth value for each gene, or a number of ``tl.henderson``'s best genes. By default,
+        `var_names`, a truth value for each gene, or a number of the latest test's best genes. By default,
         those that it found at an FDR of 0.05.
     random
         More random terms, such as the donor, as in ``tl.henderson``. Each also interacts with the gene.
@@ -70,7 +70,7 @@ def mixed_model(
     layer
         The values to fit. By default `X`, as it was before any ``pp.remove_effects``.
     log_base
-        The base of the values. By default that of ``uns["log1p"]``, or else 2.
+        The base of log values, where the object does not show it.
     key_added
         The name of the result, ``key`` below.
     copy
@@ -101,14 +101,13 @@ def mixed_model(
     """
     key = steps.check_key(key_added)
     _check_options(treatment, interaction, chains, draws)
-    layer = values.before_effects(adata) if layer is None else layer
-    matrix, factor = values.matrix(adata, layer), values.log2_factor(adata, log_base)
-    terms, replicates = terms_of(adata, groupby, random, groups, replicates)
-    design = design_of(
+    logs = log_values(adata, layer, log_base, "tl.mixed_model")
+    terms, replicates = terms_of(adata, logs, Request(groupby, groups=groups, random=random), replicates)
+    experiment = experiment_of(
         terms, random_treatment=treatment == "random", random_interaction=interaction == "random"
     )
     spots, reads = chosen_spots(adata, genes)
-    data = Data(adata, matrix, factor, terms, design, gene_of_spot(adata, replicates))
+    data = GeneValues(adata, logs, terms, experiment, gene_of_spot(adata, replicates))
     chosen = data.genes_of(spots)
     seed, generator = steps.seeded(rng)
 
@@ -159,8 +158,9 @@ def mixed_model(
         adata,
         "mixed_model",
         key=key,
-        params=params | run | {"layer": layer, "log_base": 2**factor},
-        reads=[steps.matrix_slot(layer), *reads],
+        params=params | run | {"layer": logs.layer, "log_base": 2**logs.factor},
+        reads=[steps.matrix_slot(logs.layer), *reads],
+        labels=dict.fromkeys(column for columns in terms.columns.values() for column in columns),
         writes=writes,
     )
     return adata if copy else None
@@ -174,10 +174,10 @@ def _check_options(treatment: str, interaction: str, chains: int, draws: int | N
             raise InputError(f"{name} must be a whole number of {fewest} or more, not {count!r}.")
 
 
-def _formula(model: Model) -> str:
-    design = model.design
-    fixed = ["gene", *[design.name] * (not design.random_treatment)]
-    fixed += [with_gene(design.name)] * (not design.random_interaction)
+def _formula(model: FullModel) -> str:
+    experiment = model.experiment
+    fixed = ["gene", *[experiment.name] * (not experiment.random_treatment)]
+    fixed += [with_gene(experiment.name)] * (not experiment.random_interaction)
     return "y ~ " + " + ".join([*fixed, *(f"(1|{name})" for name in model.names if name != RESIDUAL)])
 
 
@@ -190,7 +190,7 @@ def _fixed_effects(effects: Effects, terms: Terms) -> pd.DataFrame:
     )
 
 
-def _dropped(model: Model, terms: Terms) -> pd.DataFrame:
+def _dropped(model: FullModel, terms: Terms) -> pd.DataFrame:
     reasons = {} if terms.technical else dict.fromkeys(["dye", with_gene("dye")], "no slide has two dyes")
     for name, mimics in model.lost.items():
         reasons[name] = f"confounded with {listing(mimics)}" if mimics else "absorbed by the fixed effects"

@@ -47,14 +47,14 @@ class DensePosterior:
         n_groups, genes = len(facts["groups"]), np.eye(N_GENES)[long["gene"]]
         groups = (long["target"].to_numpy()[:, None] == facts["groups"]).astype(float)
         modelled = groups.sum(axis=1, keepdims=True)
-        self.cells = (genes[:, :, None] * groups[:, None, :]).reshape(len(row), -1)
+        self.combinations = (genes[:, :, None] * groups[:, None, :]).reshape(len(row), -1)
         by_gene, by_group = (linalg.null_space(np.ones((1, size))) for size in (N_GENES, n_groups))
         # Each block of fixed columns, with the map from its coefficients to the reported effects.
         self.fixed = {"mean": (modelled, np.eye(1)), "gene": (genes * modelled, by_gene)}
         if "target" not in self.names:
             self.fixed["target"] = groups, by_group
         if interaction == "fixed":
-            self.fixed["gene:target"] = self.cells, np.kron(by_gene, by_group)
+            self.fixed["gene:target"] = self.combinations, np.kron(by_gene, by_group)
         reference = [genes * (1 - modelled)] if not modelled.all() else []
         self.x = np.hstack([columns @ coding for columns, coding in self.fixed.values()] + reference)
 
@@ -70,8 +70,10 @@ class DensePosterior:
         """The log density, and the effects' conditional means and variances."""
         variances = np.exp(2 * log_sds)
         root = linalg.cholesky(np.tensordot(variances, self.kernels, 1), lower=True)
-        white = linalg.solve_triangular(root, np.column_stack([self.y, self.x, self.cells]), lower=True)
-        y, x, cells = np.split(white, [1, 1 + self.x.shape[1]], axis=1)
+        white = linalg.solve_triangular(
+            root, np.column_stack([self.y, self.x, self.combinations]), lower=True
+        )
+        y, x, combinations = np.split(white, [1, 1 + self.x.shape[1]], axis=1)
         covariance = np.linalg.inv(x.T @ x)
         beta = covariance @ x.T @ y[:, 0]
         left = y[:, 0] - x @ beta
@@ -83,8 +85,11 @@ class DensePosterior:
         mean, variance = coding @ beta[used], np.diag(coding @ covariance[used, used] @ coding.T)
         if "gene:target" in self.names:
             own = variances[self.names.index("gene:target")]
-            known = np.diag(cells.T @ (cells - x @ covariance @ (x.T @ cells)))
-            mean, variance = np.append(mean, own * cells.T @ left), np.append(variance, own - own**2 * known)
+            known = np.diag(combinations.T @ (combinations - x @ covariance @ (x.T @ combinations)))
+            mean, variance = (
+                np.append(mean, own * combinations.T @ left),
+                np.append(variance, own - own**2 * known),
+            )
         return density, mean, variance
 
 

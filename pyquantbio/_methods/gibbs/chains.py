@@ -12,7 +12,7 @@ from pyquantbio._runtime.progress import track
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.gibbs.chain import Chain
 from pyquantbio.stats.gibbs.effects import Effects
-from pyquantbio.stats.gibbs.model import Model
+from pyquantbio.stats.gibbs.model import FullModel
 
 LARGEST_RHAT = 1.01
 SMALLEST_ESS = 400
@@ -38,7 +38,7 @@ class Posterior:
 
 
 def sample(
-    model: Model, effects: Effects | None, *, chains: int, draws: int | None, rng: np.random.Generator
+    model: FullModel, effects: Effects | None, *, chains: int, draws: int | None, rng: np.random.Generator
 ) -> Posterior:
     """Take `draws` from each chain, or with None go on in rounds until the chains have converged."""
     running = [Chain(model, stream) for stream in rng.spawn(chains)]

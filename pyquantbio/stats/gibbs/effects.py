@@ -4,7 +4,7 @@ import numpy as np
 
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.gibbs.chain import Chain
-from pyquantbio.stats.gibbs.model import Model, with_gene
+from pyquantbio.stats.gibbs.model import FullModel, with_gene
 
 
 class Effects:
@@ -14,15 +14,15 @@ class Effects:
     overall mean, followed by the treatment's effects unless those are random.
     """
 
-    def __init__(self, model: Model) -> None:
-        design, frame, n_levels = model.design, model.frame, len(model.design.modelled)
+    def __init__(self, model: FullModel) -> None:
+        experiment, frame, n_levels = model.experiment, model.frame, len(model.experiment.modelled)
         self.fixed: list[Floats] = []
         self._total, self._squares = np.zeros((2, model.n_genes, 1 + n_levels))
 
         # Each effect is a contrast of the gene's coordinates, plus some of its random effects.
         means = np.eye(frame.size, frame.free.start) / np.sqrt(frame.stratum_sizes)
         self._contrasts = np.zeros((frame.size, 1 + n_levels))
-        if design.random_interaction:
+        if experiment.random_interaction:
             self._contrasts[:, 0], self._n_fixed = means[:, 0], 1
         else:
             self._contrasts[:, 0], self._n_fixed = means[:, :n_levels].mean(axis=1), 1 + n_levels
@@ -30,7 +30,7 @@ class Effects:
         covariances, variances = [], []
         for name, term in model.own.items():
             parts = -term.loadings.T @ self._contrasts
-            if name == with_gene(design.name):
+            if name == with_gene(experiment.name):
                 parts[:, 1:] = np.eye(n_levels)
             covariances.append(term.loadings[frame.free] @ parts)
             variances.append((parts**2).sum(axis=0))
@@ -41,13 +41,13 @@ class Effects:
         model, fixed = chain.model, slice(self._n_fixed)
         mean, variance = np.empty((2, *self._total.shape))
         for i, genes in enumerate(model.genes):
-            variances = chain.own.values * chain.weights[i]
+            variances = chain.own.variances.values * chain.own.coefficients[i]
             covariance = np.einsum("t,tij->ij", variances, self._covariances)
-            regression = chain.precisions[i] @ covariance
+            regression = chain.own.precisions[i] @ covariance
             weights = self._contrasts + model.free @ regression
-            mean[genes.index] = genes.coordinates(chain.filled[i]) @ weights - chain.in_frame @ weights
+            mean[genes.index] = genes.coordinates(chain.filled[i]) @ weights - chain.rows.in_frame @ weights
             variance[genes.index] = variances @ self._variances - (covariance * regression).sum(axis=0)
-        mean[:, 0] += model.centres - model.pin_shares @ chain.pin_effects
+        mean[:, 0] += model.centres - model.pin_shares @ chain.pins.effects
 
         average, its_variance = mean[:, fixed].mean(axis=0), variance[:, fixed].mean(axis=0) / model.n_genes
         mean[:, fixed] -= average
@@ -57,8 +57,8 @@ class Effects:
 
         draw = average + np.sqrt(its_variance) * chain.rng.standard_normal(len(average))
         if model.fixed.size:
-            draw = np.append(draw, model.contrasts @ chain.fixed_effects)
-        self.fixed.append(draw[:1] if model.design.random_treatment else draw)
+            draw = np.append(draw, model.contrasts @ chain.rows.fixed_effects)
+        self.fixed.append(draw[:1] if model.experiment.random_treatment else draw)
 
     @property
     def mean(self) -> Floats:

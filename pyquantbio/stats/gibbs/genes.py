@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
-from pyquantbio.stats.gibbs.design import Frame
+from pyquantbio.stats.gibbs.frame import Frame
 
 # A gene's missing values are drawn together, in blocks of up to the last size. Similar sizes share a solve.
 _BLOCK_SIZES = (4, 12, 32)
@@ -50,7 +50,7 @@ class Genes:
         self._incomplete_pins = self.pins[n_complete:]
         self._complete_coordinates = _spot_means(complete) @ frame.columns
         self._complete = self._summarise(complete, self.pins[:n_complete])
-        self._blocks = _find_blocks(missing[order[n_complete:]], frame.cell)
+        self._blocks = _find_blocks(missing[order[n_complete:]], frame.pool)
 
     def start(self, row_means: Floats) -> Floats:
         """The values of the incomplete genes, for one chain to fill in."""
@@ -81,8 +81,8 @@ class Genes:
         A gene's mean over spots has the `precision` in the frame, and the variance `outside` it.
         """
         frame, n_spots = self._frame, self.n_spots
-        to_cells = (precision - np.eye(frame.size) / outside) @ frame.by_cell.T
-        other_rows = frame.by_cell @ to_cells / n_spots**2
+        to_pools = (precision - np.eye(frame.size) / outside) @ frame.by_pool.T
+        other_rows = frame.by_pool @ to_pools / n_spots**2
         same_row = other_rows.diagonal() + 1 / (outside * n_spots**2) - 1 / (residual * n_spots)
         table = np.concatenate([other_rows.ravel(), same_row, same_row + 1 / residual, [0]])
         for blocks in self._blocks:
@@ -90,7 +90,7 @@ class Genes:
             position = blocks.genes[gene], blocks.spot, row
             means = _spot_means(filled[blocks.genes])
             deviations = means - row_effects
-            slope = (deviations @ frame.columns @ to_cells)[gene, frame.cell[row]]
+            slope = (deviations @ frame.columns @ to_pools)[gene, frame.pool[row]]
             slope += deviations[gene, row] / outside
             if n_spots > 1:
                 pins = pin_effects[self._incomplete_pins[blocks.genes]]
@@ -117,26 +117,26 @@ def _spot_means(values: Floats) -> Floats:
     return values[:, 0] if values.shape[1] == 1 else values.mean(axis=1)
 
 
-def _find_blocks(missing: Mask, cell: Codes) -> list[_Blocks]:
-    # In the order of cells, so that the channels of a slide, which depend most on each other, stay together.
-    rows = np.argsort(cell, kind="stable")
+def _find_blocks(missing: Mask, pool: Codes) -> list[_Blocks]:
+    # In the order of pools, so that the channels of a slide, which depend most on each other, stay together.
+    rows = np.argsort(pool, kind="stable")
     gene, row, spot = np.nonzero(missing[:, :, rows].transpose(0, 2, 1))
     turn = (np.arange(len(gene)) - np.searchsorted(gene, gene)) // _BLOCK_SIZES[-1]
     size = np.minimum(np.bincount(gene)[gene] - turn * _BLOCK_SIZES[-1], _BLOCK_SIZES[-1])
     batch = turn * len(_BLOCK_SIZES) + np.searchsorted(_BLOCK_SIZES, size)
     return [
-        _blocks(gene[chosen], spot[chosen], rows[row[chosen]], cell, size[chosen].max())
+        _blocks(gene[chosen], spot[chosen], rows[row[chosen]], pool, size[chosen].max())
         for chosen in (batch == number for number in np.unique(batch))
     ]
 
 
-def _blocks(gene: Codes, spot: Codes, row: Codes, cell: Codes, width: int) -> _Blocks:
-    n_cells = cell.max() + 1
+def _blocks(gene: Codes, spot: Codes, row: Codes, pool: Codes, width: int) -> _Blocks:
+    n_pools = pool.max() + 1
     beyond = np.arange(len(gene))[:, None] + np.arange(width)
     other = np.minimum(beyond, len(gene) - 1)
-    own_cell = cell[row][:, None]
-    band = np.where(row[other] == row[:, None], n_cells**2 + own_cell, own_cell * n_cells + cell[row[other]])
-    band[:, 0] += n_cells
-    band[(beyond != other) | (gene[other] != gene[:, None])] = n_cells**2 + 2 * n_cells
+    own_pool = pool[row][:, None]
+    band = np.where(row[other] == row[:, None], n_pools**2 + own_pool, own_pool * n_pools + pool[row[other]])
+    band[:, 0] += n_pools
+    band[(beyond != other) | (gene[other] != gene[:, None])] = n_pools**2 + 2 * n_pools
     genes, within = np.unique(gene, return_inverse=True)
     return _Blocks(genes, within, spot, row, band)

@@ -8,7 +8,7 @@ from scipy.linalg import null_space
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.factors import combine, membership, n_levels
-from pyquantbio.stats.gibbs.design import ZERO, Frame, Term, identifiable
+from pyquantbio.stats.gibbs.frame import ZERO, Component, Frame, identifiable
 from pyquantbio.stats.gibbs.genes import Genes
 
 RESIDUAL, PIN = "residual", "pin"
@@ -17,7 +17,7 @@ _ENOUGH_ACROSS_PINS, _ENOUGH_SHARE_ACROSS_PINS = 20, 0.1
 
 
 @dataclass(frozen=True)
-class Design:
+class Experiment:
     """The rows of an experiment. Each factor is a random term, and so is its interaction with the gene.
 
     The treatment's levels that are not `modelled`, such as a common reference, are fixed for each gene.
@@ -37,8 +37,8 @@ class Design:
         levels[self.modelled] = 0 if self.random_interaction else np.arange(len(self.modelled))
         return np.unique(levels, return_inverse=True)[1][self.treatment]
 
-    def within(self, rows: Mask) -> "Design":
-        """The design of some rows, among which is every level of the treatment."""
+    def within(self, rows: Mask) -> "Experiment":
+        """The experiment of some rows, among which is every level of the treatment."""
         factors = {name: combine(codes[rows]) for name, codes in self.factors.items()}
         return replace(self, factors=factors, treatment=self.treatment[rows])
 
@@ -48,34 +48,34 @@ def with_gene(name: str) -> str:
     return f"gene:{name}"
 
 
-class Model:
+class FullModel:
     """`values` is spots by rows, and each spot has a `gene` and a `pin`.
 
     Every row needs a value, and every gene one in each of the design's strata. `lost` has the terms that
     cannot be identified, each with the terms that mimic it.
     """
 
-    def __init__(self, values: Floats, gene: Codes, pin: Codes, design: Design) -> None:
-        self.design = design
-        self.frame = frame = Frame(design.strata, design.treatment, design.factors.values())
+    def __init__(self, values: Floats, gene: Codes, pin: Codes, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.frame = frame = Frame(experiment.strata, experiment.treatment, experiment.factors.values())
         self._arrange(values, gene, pin)
         self._find_pin_contrasts(gene, pin)
 
-        treatment = Term(frame.term(design.treatment).loadings[:, design.modelled], outside=0.0)
-        factors = {name: frame.term(codes) for name, codes in design.factors.items()}
+        treatment = Component(frame.term(experiment.treatment).loadings[:, experiment.modelled], outside=0.0)
+        factors = {name: frame.term(codes) for name, codes in experiment.factors.items()}
         self.free = np.eye(frame.size)[:, frame.free]
-        residual = {RESIDUAL: Term(np.eye(frame.size), outside=1.0)}
-        own = {with_gene(design.name): treatment} if design.random_interaction else {}
+        residual = {RESIDUAL: Component(np.eye(frame.size), outside=1.0)}
+        own = {with_gene(experiment.name): treatment} if experiment.random_interaction else {}
         own |= {with_gene(name): term for name, term in factors.items()}
         replicated = any(genes.n_spots > 1 for genes in self.genes)  # which tells the residual from the rest
         own, lost = identifiable(own if replicated else residual | own, self.free, frame.df_outside)
         self.own = {name: term for name, term in own.items() if name != RESIDUAL} | residual
 
         self.fixed = np.empty((frame.size, 0))
-        if design.random_treatment:
-            factors = {design.name: treatment} | factors
-        elif design.random_interaction:
-            self.contrasts = null_space(np.ones((1, len(design.modelled))))
+        if experiment.random_treatment:
+            factors = {experiment.name: treatment} | factors
+        elif experiment.random_interaction:
+            self.contrasts = null_space(np.ones((1, len(experiment.modelled))))
             self.fixed = treatment.loadings @ self.contrasts
         # The directions in which the shared random terms are not hidden by fixed ones.
         self.open = self.free @ null_space(self.fixed.T @ self.free) if self.fixed.size else self.free
