@@ -37,8 +37,9 @@ def best_first(result: Result, test: Test) -> NDArray[np.intp]:
 
 
 def annotation(adata: AnnData) -> pd.DataFrame:
-    """The columns of `var` that no step wrote."""
-    written = [slot[1] for step in steps.history(adata) for slot in step.writes if slot[0] == "var"]
+    """The columns of `var` that no analysis wrote."""
+    analyses = [step for step in steps.history(adata) if step.name != "annotate"]
+    written = [slot[1] for step in analyses for slot in step.writes if slot[0] == "var"]
     return adata.var.drop(columns=written, errors="ignore")
 
 

@@ -72,9 +72,7 @@ def _warn_of_dates(names: pl.Series, where: str) -> None:
 
 
 def _typed(name: str, text: pl.Series) -> np.ndarray:
-    """Text, but for the columns that other functions read as positions or as control marks."""
-    if name == "control" and text.str.to_lowercase().is_in(["true", "false", "0", "1", "", "na"]).all():
-        return text.str.to_lowercase().is_in(["true", "1"]).to_numpy()
+    """Text, but for the columns that other functions read as positions."""
     if name in ("block", "row", "column") and text.str.contains(r"^[0-9]{1,9}$").all():
         return text.cast(pl.Int64).to_numpy()
     return text.to_numpy()
