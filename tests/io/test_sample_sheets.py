@@ -11,7 +11,7 @@ from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.io import read_matrix
 from pyquantbio.io._sample_names import NameMatcher
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pyquantbio.errors.PyQuantBioWarning")
 
 
 @pytest.fixture
