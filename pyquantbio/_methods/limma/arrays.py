@@ -6,10 +6,11 @@ import numpy as np
 
 from pyquantbio._data import layout
 from pyquantbio._design import Design, RandomTerm
+from pyquantbio._design.random_terms import repeats
 from pyquantbio._methods.study import Study
 from pyquantbio.errors import InputError, listing
-from pyquantbio.stats.arrays import Codes
-from pyquantbio.stats.factors import combine, membership, n_levels
+from pyquantbio.stats.arrays import Codes, Floats
+from pyquantbio.stats.factors import combine, membership, n_levels, nested
 
 # duplicateCorrelation decomposes a square matrix of this size for every gene.
 MOST_IN_BLOCKS = 1000
@@ -33,23 +34,32 @@ class Arrays:
 
 def arrays_of(study: Study) -> Arrays:
     """What limma fits to this study."""
+    arrays = _arrays(study)
+    if arrays.random is not None and arrays.block is not None:
+        _check_blocks(arrays.random.name, arrays.block, arrays.design.matrix)
+        if arrays.slides is None and (study.design.request.design is None or study.data.cells):
+            _check_one_correlation(arrays.random.name, arrays.block, arrays)
+    return arrays
+
+
+def _arrays(study: Study) -> Arrays:
     design, random = study.design, _random_term(study)
     rows = np.arange(len(design.row_names))[None]
     if not study.data.two_colour:
-        return _checked(Arrays(list(design.row_names), rows, design, random, random and random.codes))
+        return Arrays(list(design.row_names), rows, design, random, random.codes if random else None)
 
     slides = layout.slides(study.samples.obs)
     channels = np.array([slides.red, slides.green])
     whole = design.rows[channels].all(axis=0)
     channels = (np.cumsum(design.rows) - 1)[channels[:, whole]]
     if random and random.name == layout.find_column(study.samples.obs, "array"):
-        return _checked(Arrays(list(design.row_names), rows, design, random, random.codes, channels))
+        return Arrays(list(design.row_names), rows, design, random, random.codes, channels)
     block = None
     if random:
         channels = _facing_one_way(channels, random.codes, design.treatment)
         block = _blocks_of_slides(random, channels)
     names = [name for name, kept in zip(slides.names, whole, strict=True) if kept]
-    return _checked(Arrays(names, channels, design.differences(*channels), random, block))
+    return Arrays(names, channels, design.differences(*channels), random, block)
 
 
 def _random_term(study: Study) -> RandomTerm | None:
@@ -61,11 +71,6 @@ def _random_term(study: Study) -> RandomTerm | None:
         raise InputError(
             f"limma takes one random intercept, not {listing(term.text for term in terms)}. Use tl.reml, or "
             "make all but one of them fixed."
-        )
-    if terms and study.data.cells and len(design.random) > 1:
-        raise InputError(
-            f"The cells of one {terms[0].name!r} are also alike within each group, which limma's single "
-            "correlation cannot describe. Use tl.reml, or give counts, which are summed first."
         )
     return terms[0] if terms else None
 
@@ -91,20 +96,27 @@ def _blocks_of_slides(random: RandomTerm, channels: Codes) -> Codes:
     return block
 
 
-def _checked(arrays: Arrays) -> Arrays:
+def _check_blocks(name: str, block: Codes, matrix: Floats) -> None:
     """limma would take a block that the model hides for no block, and so its arrays for independent."""
-    if arrays.random is None or arrays.block is None:
-        return arrays
-    if len(arrays.block) > MOST_IN_BLOCKS:
+    if len(block) > MOST_IN_BLOCKS:
         raise InputError(
-            f"{len(arrays.block):,} rows are past the limit of {MOST_IN_BLOCKS:,} for limma with a random "
-            "term. Use tl.reml."
+            f"{len(block):,} rows are past the limit of {MOST_IN_BLOCKS:,} for limma with a random term. Use "
+            "tl.reml."
         )
-    matrix = arrays.design.matrix
-    blocks = membership(arrays.block, n_levels(arrays.block)).T.toarray()[:, 1:]
+    blocks = membership(block, n_levels(block)).T.toarray()[:, 1:]
     if np.allclose(matrix @ np.linalg.lstsq(matrix, blocks)[0], blocks):
         raise InputError(
-            f"The random term {arrays.random.name!r} cannot be told apart from the fixed terms, so its "
-            "correlation is unknown. Each group needs several of its levels, and it cannot also be fixed."
+            f"The random term {name!r} cannot be told apart from the fixed terms, so its correlation is "
+            "unknown. Each group needs several of its levels, and it cannot also be fixed."
         )
-    return arrays
+
+
+def _check_one_correlation(name: str, block: Codes, arrays: Arrays) -> None:
+    """A donor's repeats in one group share its own response, which a block of donors leaves out."""
+    within_groups = combine(block, *arrays.design.treatment[arrays.channels])
+    if repeats(within_groups) and not nested(block, within_groups):
+        raise InputError(
+            f"A level of {name!r} has several groups, and repeats within a group. limma's one correlation "
+            f'cannot describe both. Use tl.reml, or pass fixed="{name}" and random="{name}:'
+            f'{arrays.design.groupby or "group"}".'
+        )
