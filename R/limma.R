@@ -1,6 +1,6 @@
 # limma's steps, on matrices of genes by arrays. `weights` is NULL, one row of array weights, or a matrix.
 
-# As in the User's Guide, a block takes two rounds, since the weights and the correlation depend on each other.
+# As in the User's Guide, a block takes two rounds: the weights and the correlation depend on each other.
 limma_voom <- function(counts, sizes, design, block, weigh_arrays) {
   need("limma")
   voom <- if (weigh_arrays) limma::voomWithQualityWeights else limma::voom
@@ -69,10 +69,13 @@ limma_test <- function(linear, average, contrasts, hidden, n_tested, trend, robu
   ))
   fit <- limma::contrasts.fit(fit, contrasts)
   fit$coefficients[hidden > 0] <- fit$stdev.unscaled[hidden > 0] <- NA
-  fit <- if (lfc > 0) {
-    limma::treat(fit, lfc = lfc, trend = trend, robust = robust)
+  if (lfc > 0) {
+    missing <- is.na(fit$coefficients)
+    fit$coefficients[missing] <- 0 # treat stops at a missing estimate
+    fit <- limma::treat(fit, lfc = lfc, trend = trend, robust = robust)
+    fit$coefficients[missing] <- fit$t[missing] <- NA
   } else {
-    limma::eBayes(fit, trend = trend, robust = robust)
+    fit <- limma::eBayes(fit, trend = trend, robust = robust)
   }
   joint <- limma::classifyTestsF(fit[, seq_len(n_tested)], fstat.only = TRUE)
   df <- attributes(joint)

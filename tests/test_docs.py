@@ -51,7 +51,9 @@ def _example_files(data, tmp_path):
 
 
 @pytest.mark.parametrize("vignette", sorted((ROOT / "vignettes").glob("*.py")), ids=lambda file: file.name)
-def test_a_vignette_is_a_notebook_that_runs(vignette):
+def test_a_vignette_is_a_notebook_that_runs(vignette, request, monkeypatch):
+    if "PYQUANTBIO_DATA" in vignette.read_text():
+        monkeypatch.setenv("PYQUANTBIO_DATA", str(request.getfixturevalue("data")))
     cells = jupytext.read(vignette).cells
     assert {cell.cell_type for cell in cells} == {"markdown", "code"}
     runpy.run_path(str(vignette))

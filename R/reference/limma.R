@@ -68,13 +68,16 @@ reference_test <- function(fit, contrasts, seen = NULL, trend = FALSE, robust = 
     hidden <- apply(contrasts, 2, function(contrast) qr(rbind(rows, contrast))$rank > qr(rows)$rank)
     fit$coefficients[gene, hidden] <- fit$stdev.unscaled[gene, hidden] <- NA
   }
+  # The trend stops at a missing mean, and treat at a missing estimate. Neither has a say in the prior.
   empty <- is.na(fit$Amean)
+  missing <- is.na(fit$coefficients)
   fit$Amean[empty] <- mean(fit$Amean, na.rm = TRUE)
+  fit$coefficients[missing] <- 0
   fit <- if (lfc > 0) {
     limma::treat(fit, lfc = lfc, trend = trend, robust = robust)
   } else {
     limma::eBayes(fit, trend = trend, robust = robust)
   }
-  fit$Amean[empty] <- fit$t[is.na(fit$coefficients)] <- NA
+  fit$Amean[empty] <- fit$coefficients[missing] <- fit$t[missing] <- NA
   fit
 }

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from limma_support import arrays, slides
 from scipy import sparse
 from support import gastro, maanova, round_trip, stock_r
 
@@ -12,25 +13,6 @@ from pyquantbio._data import values
 from pyquantbio.errors import InputError, PyQuantBioWarning
 
 COLUMNS = ["logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B"]
-
-
-def slides(pairs, n_genes=200, seed=0):
-    """Two-colour data from each slide's (Cy3, Cy5) groups."""
-    obs = pd.DataFrame(
-        [
-            (f"s{slide}", dye, name)
-            for slide, pair in enumerate(pairs)
-            for dye, name in zip(("Cy3", "Cy5"), pair, strict=True)
-        ],
-        columns=["array", "dye", "target"],
-    )
-    return arrays(obs, n_genes, seed)
-
-
-def arrays(obs, n_genes=200, seed=0):
-    rng = np.random.default_rng(seed)
-    obs = pd.DataFrame(obs).rename(index=str)
-    return ad.AnnData(8 + rng.normal(size=(len(obs), n_genes)) * rng.gamma(4, 0.1, n_genes), obs=obs)
 
 
 def stock_limma(adata, groupby, group, reference):

@@ -142,7 +142,7 @@ def _moderated(
         robust=options.robust,
         lfc=options.lfc,
     )
-    if untested := int(np.isnan(moderated["F"] + moderated["coefficients"][:, 0]).sum()):
+    if untested := int(np.isnan(moderated["F"]).sum()):
         warn(f"{untested:,} of {len(moderated['F']):,} genes could not be tested, for missing values.")
     return linear, moderated, found
 
@@ -157,7 +157,7 @@ def _tests(design: Design, moderated: dict[str, Any], average: Floats, options: 
     for place, contrast in enumerate(design.contrasts):
         log2fc, unscaled, t, pvalue = (moderated[name][:, place] for name in OF_CONTRASTS[:4])
         columns = contrast_columns(log2fc, unscaled * np.sqrt(moderated["s2_post"]), df)
-        columns["t"] = np.where(np.isnan(pvalue), np.nan, t)  # treat's is zero for a missing estimate
+        columns["t"] = t  # treat's is of the change beyond lfc
         columns |= {} if options.lfc else {"B": moderated["lods"][:, place]}
         own = table(pvalue, **columns, F=columns["t"] ** 2, df_num=1.0, df_den=df)
         tests.append(Test(contrast.name, own, contrast.direction))

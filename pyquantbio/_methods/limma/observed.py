@@ -146,13 +146,13 @@ def _side_by_side(spots: Observed, gene: Codes, column: str) -> Observed:
     place[np.argsort(gene, kind="stable")] = np.arange(len(gene)) - np.repeat(sizes.cumsum() - sizes, sizes)
 
     def spread(matrix: Floats, gap: float) -> Floats:
-        wide = np.full((len(sizes), matrix.shape[1], sizes.max()), gap)
+        wide = np.full((len(sizes), matrix.shape[1], sizes.max()), gap, dtype=float)
         wide[gene, :, place] = matrix
         return wide.reshape(len(sizes), -1)
 
     array, weights = np.arange(len(spots.design)).repeat(sizes.max()), spots.weights
     if weights is not None:
-        weights = weights[:, array] if len(weights) == 1 else spread(weights, 0)
+        weights = spread(np.broadcast_to(weights, spots.values.shape), 0)
     member = membership(gene, n_levels(gene))
     average = ratio(member @ np.nan_to_num(spots.average), member @ np.isfinite(spots.average), np.nan)
     logs = spread(spots.values, np.nan)

@@ -16,40 +16,47 @@ redo_limma <- function(step) {
 
   found <- list()
   if (is.null(step$counts)) {
-    rows <- seq_len(nrow(step$values))
+    rows <- if (is.null(step$gene)) seq_len(nrow(step$values)) else step$gene[, 1]
     object <- limma_object(step$values, step$weights, if (of_slides) slides)
+    fit <- limma_of_logs(object, design, block, options, slides, step$gene[, 1])
   } else {
     keep <- if (!is.null(step$keep)) step$keep[, 1] > 0
     y <- reference_dgelist(step$counts, design, keep, options$scaling, step$factors[, 1])
     rows <- match(seq_len(nrow(step$counts)), rownames(y))
     found <- list(expressed = !is.na(rows), norm.factors = y$samples$norm.factors)
-    object <- if (options$pipeline == "limma-trend") limma_object(edgeR::cpm(y, log = TRUE, prior.count = 3))
-  }
-
-  seen <- NULL
-  if (is.null(object) && options$pipeline == "voom") {
-    fit <- reference_voom(y, design, block, options$weigh)
-  } else if (is.null(object)) {
-    fit <- edgeR::voomLmFit(y, design, block = block, sample.weights = options$weigh)
-  } else {
-    if (options$weigh) object$weights <- limma_weights(object, arrayWeights(object, design))
-    ndups <- 1
-    if (!is.null(step$gene)) {
-      rows <- step$gene[, 1]
-      ndups <- max(tabulate(rows))
-      object <- object[unlist(lapply(split(seq_along(rows), rows), `[`, seq_len(ndups))), ]
-    }
-    seen <- unwrapdups(reference_seen(object), ndups)
-    fit <- if (options$separate) {
-      reference_separate_channels(object, design, slides)
-    } else {
-      reference_fit(object, design, block, ndups)
-    }
+    fit <- limma_of_counts(y, design, block, options)
   }
   found$correlation <- fit$correlation
-  trend <- options$trend || options$pipeline == "limma-trend"
-  fit <- reference_test(fit, contrasts, seen, trend, options$robust, options$lfc)
+  trend <- options$trend | options$pipeline == "limma-trend"
+  fit <- reference_test(fit, contrasts, fit$seen, trend, options$robust, options$lfc)
   c(found, lapply(limma_tables(fit, options), function(columns) columns[rows, , drop = FALSE]))
+}
+
+limma_of_counts <- function(y, design, block, options) {
+  switch(options$pipeline,
+    voom = reference_voom(y, design, block, options$weigh),
+    voomLmFit = edgeR::voomLmFit(y, design, block = block, sample.weights = options$weigh),
+    limma_of_logs(limma_object(edgeR::cpm(y, log = TRUE, prior.count = 3)), design, block, options)
+  )
+}
+
+limma_of_logs <- function(object, design, block, options, slides = NULL, gene = NULL) {
+  if (options$weigh) {
+    each <- asMatrixWeights(rbind(arrayWeights(object, design)), dim(object))
+    object$weights <- if (is.null(object$weights)) each else object$weights * c(each)
+  }
+  ndups <- 1
+  if (!is.null(gene)) { # a gene with fewer spots than the others gets missing ones
+    ndups <- max(tabulate(gene))
+    object <- object[unlist(lapply(split(seq_along(gene), gene), `[`, seq_len(ndups))), ]
+  }
+  fit <- if (options$separate) {
+    reference_separate_channels(object, design, slides)
+  } else {
+    reference_fit(object, design, block, ndups)
+  }
+  fit$seen <- unwrapdups(reference_seen(object), ndups)
+  fit
 }
 
 limma_object <- function(values, weights = NULL, slides = NULL) {
@@ -59,10 +66,6 @@ limma_object <- function(values, weights = NULL, slides = NULL) {
   M <- values[, slides$first] - values[, slides$second]
   if (!is.null(weights)) weights <- pmin(weights[, slides$first], weights[, slides$second])
   new("MAList", list(M = M, A = values[, slides$first] - M / 2, weights = weights))
-}
-
-limma_weights <- function(object, of_arrays) {
-  if (is.null(object$weights)) asMatrixWeights(rbind(of_arrays), dim(object)) else t(t(object$weights) * of_arrays)
 }
 
 # One group minus another comes from the labels. Other contrasts come as a weight for each coefficient.
