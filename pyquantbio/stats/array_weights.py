@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtri
 
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.batched_fit import PooledFit, Pools, batch_size, n_columns
@@ -28,6 +28,8 @@ _ROUNDS_REMEMBERED = 6
 _ENOUGH_GENES = 3000
 # Factors really differ if chance would spread them as far this rarely.
 _SIGNIFICANT = 0.01
+# In three against three, two odd samples and a normal one look just like two good samples and a noisy one.
+_FEWEST_CHANCE_DF = 4.5
 _MOST_CORRELATED = 300  # rows or units whose correlations are looked at
 _NEGLIGIBLE = 1e-6
 
@@ -98,11 +100,11 @@ def array_weights(array: Codes, residuals: Callable[[Floats], Iterable[tuple[Flo
 
 
 def weights_that_differ(residuals: Residuals) -> Floats | None:
-    """The weights, shrunk by the share of their spread that is chance; None unless they really differ.
+    """The weights, shrunk by the share of their spread that could be chance; None unless they really differ.
 
     Genes move together, so a few shared patterns can make some samples look noisy and others precise, and
     weights fitted to those patterns give false positives. The same patterns also correlate samples that
-    should be independent, which measures them: see `_spread_over_chance`.
+    should be independent, which measures them: see `_spread_beyond_chance`.
     """
     array, n_arrays = residuals.array, n_levels(residuals.array)
     z, squares, m = zip(*residuals.standardised(np.ones(len(array))), strict=True)
@@ -116,10 +118,10 @@ def weights_that_differ(residuals: Residuals) -> Floats | None:
     ranked = np.argsort(departure[array], kind="stable")
     units = _evenly(ranked[expected[ranked] > _NEGLIGIBLE], _MOST_CORRELATED)
     products = sum(part[units] @ part[units].T for part in z)
-    f, pvalue = _spread_over_chance(
+    beyond = _spread_beyond_chance(
         products, expected[units], residuals.projection(units), combine(array[units])
     )
-    return residuals.weights() ** (1 - 1 / f) if pvalue < _SIGNIFICANT else None
+    return residuals.weights() ** beyond if beyond > 0 else None
 
 
 def sample_weights(
@@ -154,10 +156,10 @@ def _evenly(ordered: Codes, most: int) -> Codes:
     return ordered[np.linspace(0, len(ordered) - 1, min(most, len(ordered))).round().astype(int)]
 
 
-def _spread_over_chance(
+def _spread_beyond_chance(
     products: Floats, expected: Floats, projection: Floats, array: Codes
-) -> tuple[float, float]:
-    """F and its p-value, for the part of D = sum_g (zz' - M) that variance factors can explain.
+) -> float:
+    """1 - (F*/F)^2, for the part of D = sum_g (zz' - M) that variance factors explain. F* is just significant.
 
     M is the `projection`, of rank d. Array i's factor moves D along M E_i M, where E_i picks its rows.
     Regressing D on those matrices explains u'(M*M)^- u of its squares, with u the diagonal of D, both summed
@@ -171,11 +173,10 @@ def _spread_over_chance(
     explained = ((np.bincount(array, excess.diagonal()) @ axes[:, told_apart]) ** 2 / sizes[told_apart]).sum()
     rank = diagonal.sum() ** 2 / (projection**2).sum()
     df_factors, df_chance = told_apart.sum() - 1, rank * (rank + 1) / 2 - told_apart.sum()
-    if df_factors < 1 or df_chance < 0.5:
-        return 1.0, 1.0
+    if df_factors < 1 or df_chance < _FEWEST_CHANCE_DF:
+        return 0.0
     chance = max((excess**2).sum() - explained, _NEGLIGIBLE * explained) / df_chance
-    f = float(explained / df_factors / chance)
-    return f, float(fdtrc(df_factors, df_chance, f))
+    return float(1 - (fdtri(df_factors, df_chance, 1 - _SIGNIFICANT) * chance * df_factors / explained) ** 2)
 
 
 def _fixed_point(correction: Callable[[Floats], Floats], x: Floats) -> Floats:
