@@ -109,7 +109,9 @@ def _is_unit(column: _Column, found: Agreement, study: Sample, cells: bool) -> b
     if spare < 0.9 or (n_levels(column.codes) == 2 and not column.is_numbered):
         return False
     is_gross = column.is_numbered and spare >= 1.5 and found.inflation >= _GROSSLY_INFLATED
-    if found.correlation >= _VERY_CLOSE:
+    # With one repeated label in each group, the other rows may only be outliers.
+    n_repeated = (np.bincount(combine(column.codes, study.treatment)) > 1).sum()
+    if found.correlation >= _VERY_CLOSE and n_repeated > n_levels(study.treatment):
         return True
     return (is_gross or found.correlation >= _CLOSE) and study.chance(column.codes) <= _BY_CHANCE
 

@@ -204,3 +204,16 @@ def test_the_dye_is_the_intercept_of_m_values_and_unlinked_groups_are_refused():
     assert design.matrix[:, 0].tolist() == [1] * 6
     with pytest.raises(InputError, match="No chain of slides links 'c' to 'a'"):
         _ = build(obs, Request("target", "c", "a")).differences(slides.red, slides.green).contrasts
+
+
+def test_batches_1_2_and_4_are_taken_out_whole():
+    rng, batch = np.random.default_rng(0), np.array([1, 1, 1, 2, 4, 4, 1, 2, 2, 2, 4, 4])
+    values = rng.normal(8, 0.2, (12, 300)) + rng.normal(0, 1.5, (5, 300))[batch]
+    values[6:, :15] += 2
+    adata = ad.AnnData(values, obs=sheet(condition=np.repeat(["ctrl", "trt"], 6), seq_batch=batch))
+    called = {}
+    for fixed in ("seq_batch", "numeric(seq_batch)"):
+        pqb.tl.limma(adata, "condition", fixed=fixed, random=[])
+        called[fixed] = set(pqb.get.results(adata).query("`adj.P.Val` < 0.01").index.astype(int))
+    assert called["seq_batch"] == set(range(15))
+    assert len(called["numeric(seq_batch)"]) < 12

@@ -170,3 +170,15 @@ def test_among_real_cells_the_donors_are_units_and_the_cell_types_are_not(data, 
         found = refusal(obs, values, counts=True, cells=True)
         assert found.startswith("'x' looks like the unit that received 'condition': ")
     assert not refusal(obs.drop(columns="x"), cells.X, counts=True, cells=True)
+
+
+def test_cells_are_refused_as_replicates_until_the_donor_is_named():
+    obs, values = study("2 against 2", 10, donor_sd=1, name="donor", n_genes=40)
+    adata = ad.AnnData(values, obs=obs)
+    for test in (pqb.tl.limma, pqb.tl.henderson):
+        with pytest.raises(InputError, match='Pass random="donor"'):
+            test(adata, "condition")
+    pqb.tl.limma(adata, "condition", random=[])
+    assert (pqb.get.results(adata)["adj.P.Val"] < 0.05).sum() > 10
+    pqb.tl.henderson(adata, "condition", random="donor")
+    assert pqb.get.results(adata, "henderson")["qvalue"].min() > 0.05
