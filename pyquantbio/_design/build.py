@@ -24,24 +24,10 @@ def build(obs: pd.DataFrame, request: Request) -> Design:
 
 
 def _from_formula(sheet: Sheet) -> Design:
-    coding, contrasts = _coding(sheet), sheet.request.contrasts
-    if contrasts is None and not coding.terms:  # log ratios against zero
-        contrasts = INTERCEPT
-    place = _tested_term(coding, contrasts)
-    if place is None:
-        assert contrasts is not None
-        vectors = read_contrasts(contrasts, coding.names, "coefficient")
-        tested = np.unique(coding.term_of[np.any(list(vectors.values()), axis=0)])
-        tested, hypothesis = tested[tested >= 0].tolist(), ", ".join(vectors)
-    else:
-        tested = [place]
+    coding = _coding(sheet)
+    tested, asked, hypothesis = _question(coding, sheet)
     factor = _only_factor(coding, tested)
     levels = factor.levels if factor else []
-    means = coding.level_rows(tested[0]) if factor else np.empty((0, len(coding.names)))
-    if place is None:
-        asked = Hypotheses.of_contrasts(vectors, levels, means)
-    else:
-        asked, hypothesis = _of_term(coding, place, levels, means, sheet.common_reference)
     factors = [part.codes for place in tested for part in coding.terms[place] if isinstance(part, Factor)]
     technical = [column for column in sheet.technical if column not in sheet.formula.columns]
     design = sheet.design(
@@ -71,6 +57,23 @@ def _coding(sheet: Sheet) -> Coding:
     return Coding(terms, formula.intercept, len(sheet.obs), formula.order)
 
 
+def _question(coding: Coding, sheet: Sheet) -> tuple[list[int], Hypotheses, str]:
+    """The places of the terms that are tested, the hypotheses, and the same in words."""
+    contrasts = sheet.request.contrasts
+    if coding.terms and (place := _tested_term(coding, contrasts)) is not None:
+        return [place], *_of_term(coding, place, sheet.common_reference)
+    # With no term, the values are log ratios to be tested against zero.
+    vectors = read_contrasts(INTERCEPT if contrasts is None else contrasts, coding.names, "coefficient")
+    places = np.unique(coding.term_of[np.any(list(vectors.values()), axis=0)])
+    tested = places[places >= 0].tolist()
+    return tested, Hypotheses.of_contrasts(vectors, *_level_means(coding, tested)), ", ".join(vectors)
+
+
+def _level_means(coding: Coding, tested: list[int]) -> tuple[list[str], Floats]:
+    factor = _only_factor(coding, tested)
+    return (factor.levels, coding.level_rows(tested[0])) if factor else ([], np.empty((0, len(coding.names))))
+
+
 def _tested_term(coding: Coding, contrasts: Contrasts | None) -> int | None:
     """By default the last term, but ``~ 0 + group + lane`` is written to compare the groups."""
     if contrasts is None:
@@ -93,11 +96,10 @@ def _only_factor(coding: Coding, tested: list[int]) -> Factor | None:
     return part if isinstance(part, Factor) and alone else None
 
 
-def _of_term(
-    coding: Coding, place: int, levels: list[str], means: Floats, common_reference: str | None
-) -> tuple[Hypotheses, str]:
+def _of_term(coding: Coding, place: int, common_reference: str | None) -> tuple[Hypotheses, str]:
     """The test that a term can be dropped, and the same in words."""
     name, columns = coding.term_names[place], coding.term_of == place
+    levels, means = _level_means(coding, [place])
     if levels:
         rows = means[[level != common_reference for level in levels]]
         basis = (rows[1:] - rows[0]).T

@@ -1,6 +1,7 @@
 """From the text of contrasts to their weights, as limma's ``makeContrasts`` reads them."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -53,6 +54,8 @@ class _Reader:
 
     def __init__(self, text: str, names: list[str], kind: str) -> None:
         self._text, self._names, self._kind = text.strip(), names, kind
+        self._places = {name: place for place, name in enumerate(names)}
+        self._counts = Counter(names)
 
     def weights(self) -> Floats:
         with np.errstate(all="ignore"):
@@ -87,12 +90,12 @@ class _Reader:
         return ":".join(map(str, parts))
 
     def _one(self, name: str) -> Floats:
-        name = INTERCEPT if name == "Intercept" and name not in self._names else name
-        if name not in self._names:
+        name = INTERCEPT if name == "Intercept" and name not in self._places else name
+        if name not in self._places:
             raise unknown(self._kind, name[:200], self._names)
-        if self._names.count(name) > 1:
-            raise self._error(f"names {shown(name)}, and so are two {self._kind}s named. Rename a column")
-        return np.eye(1, len(self._names) + 1, self._names.index(name))[0]
+        if self._counts[name] > 1:
+            raise self._error(f"is unclear, since two {self._kind}s are named {shown(name)}. Rename a column")
+        return np.eye(1, len(self._names) + 1, self._places[name])[0]
 
     def _combined(self, left: Floats, operator: str, right: Floats) -> Floats:
         if operator in ("+", "-"):

@@ -94,7 +94,7 @@ class Design:
         if self._estimable.joint is None:
             return None
         basis = self._estimable.joint[self._span.kept]
-        used = (np.abs(basis) > 1e-9).any(axis=1)
+        used = np.abs(basis).max(axis=1) > 1e-9
         # The coefficients themselves, where they say the same: with weights, limma is exact only for them.
         return np.eye(len(used))[:, used] if not self.contrasts and used.sum() == basis.shape[1] else basis
 

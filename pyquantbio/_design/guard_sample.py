@@ -18,7 +18,7 @@ _MOST_ROWS, _MOST_BLOCKS, _GENES_READ, _GENES_USED = 2_000, 100, 3_000, 300
 
 
 @dataclass(frozen=True)
-class Rows:
+class ChosenRows:
     """A test against a named unit counts that unit's means, so its rows share a code in `merged`."""
 
     in_design: Codes
@@ -33,7 +33,7 @@ class Rows:
         return n_levels(self.merged) < len(self.merged)
 
 
-def choose_rows(design: Design) -> Rows:
+def choose_rows(design: Design) -> ChosenRows:
     """A seeded sample. Of a factor with many levels it takes some, so that the model stays small."""
     terms, rng = design.coding.terms, np.random.default_rng(0)
     slopes = [part.measured for place in design.tested for part in terms[place] if isinstance(part, Numbers)]
@@ -51,7 +51,7 @@ def choose_rows(design: Design) -> Rows:
     scale = max(len(rows) / _MOST_ROWS, 1)
     rows = np.sort(rng.choice(rows, min(len(rows), _MOST_ROWS), replace=False))
     merged = np.arange(len(rows)) if unit is None else combine(unit[rows])
-    return Rows(
+    return ChosenRows(
         in_design=rows,
         in_obs=np.flatnonzero(design.rows)[rows],
         merged=merged,
@@ -61,7 +61,7 @@ def choose_rows(design: Design) -> Rows:
     )
 
 
-def read(design: Design, rows: Rows, matrix: Any, counts: bool) -> Sample:
+def read(design: Design, rows: ChosenRows, matrix: Any, counts: bool) -> Sample:
     """The values of these rows, with the design's terms and each row's weight in what is tested."""
     y = _log_values(matrix, rows.in_obs, rows.treatment[rows.merged], counts)
     fixed = design.coding.matrix(rows.in_design)
@@ -73,7 +73,7 @@ def read(design: Design, rows: Rows, matrix: Any, counts: bool) -> Sample:
     to_rows = np.zeros((len(x), len(used)))
     to_rows[:, used] = np.linalg.pinv(x, 1e-7).T / lengths[used]
     asked = design.asked
-    bases = [contrast.vector[:, None] for contrast in asked.contrasts] or [asked.joint]
+    bases = [contrast.vector[:, None] for contrast in asked.contrasts] or [np.asarray(asked.joint)]
     tests = [linalg.orth(to_rows[:, : fixed.shape[1]] @ basis) for basis in bases]
     return Sample(y, x, rows.treatment, [test for test in tests if test.size], rows.scale)
 

@@ -15,7 +15,7 @@ from pyquantbio._design.random_terms import RandomTerm, random_terms
 from pyquantbio._design.request import Request
 from pyquantbio._design.sheet import Sheet
 from pyquantbio._design.syntax import shown
-from pyquantbio._design.terms import Terms, as_list, codes_of
+from pyquantbio._design.terms import Names, Terms, as_list, codes_of
 from pyquantbio._design.variables import Factor, Numbers, factor_of
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
@@ -108,7 +108,7 @@ def _check_slides(sheet: Sheet, tested: Values) -> None:
     if not sheet.technical:
         return
     array = codes_of(sheet.obs, sheet.technical[:1])
-    if nested(array, tested.codes if isinstance(tested, Factor) else tested.measured):
+    if nested(array, tested.codes if isinstance(tested, Factor) else pd.factorize(tested.measured)[0]):
         raise InputError(
             f"{sheet.request.groupby!r} is the same in all channels of every slide, so the array effects "
             "hide it. Group by a column that describes each channel, such as the target."
@@ -138,7 +138,7 @@ def _of_slope(sheet: Sheet, coding: Coding, random: list[RandomTerm], groupby: s
 
 
 def _comparison(request: Request, factor: Factor, common_reference: str | None) -> _Comparison:
-    def named(names: object) -> list[str]:
+    def named(names: Names | None) -> list[str]:
         return [] if names is None else list(dict.fromkeys(map(factor.level, as_list(names))))
 
     if len(factor.levels) > MOST_COEFFICIENTS:

@@ -120,7 +120,7 @@ class Span:
     def of(cls, matrix: Floats) -> "Span":
         lengths = np.linalg.norm(matrix, axis=0)
         lengths[lengths == 0] = 1
-        root = np.linalg.qr(matrix / lengths, mode="r")
+        root = np.asarray(np.linalg.qr(matrix / lengths, mode="r"))
         kept = _independent(root)
         null = np.eye(len(kept))[:, ~kept]
         if not kept.all():
@@ -131,7 +131,7 @@ class Span:
         """The columns whose dependence keeps a contrast from being estimated. None, if it can be."""
         scaled = vector / self.lengths
         is_met = np.abs(scaled @ self.null) > 10 * _TOLERANCE * (np.abs(scaled) @ np.abs(self.null))
-        return self.null[:, is_met].any(axis=1)
+        return np.count_nonzero(self.null[:, is_met], axis=1) > 0
 
 
 def _independent(root: Floats) -> Mask:

@@ -2,12 +2,12 @@
 
 import os
 import sys
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from pandas.api.types import is_integer
 
 from pyquantbio import bridge, io
 from pyquantbio._methods.gene_sets.evidence import evidence_of
@@ -103,7 +103,7 @@ def gene_sets(
 
 def _check_sizes(min_size: int, max_size: int | None) -> None:
     largest = min_size if max_size is None else max_size
-    if not (isinstance(min_size, Integral) and isinstance(largest, Integral) and 1 <= min_size <= largest):
+    if not (is_integer(min_size) and is_integer(largest) and 1 <= min_size <= largest):
         raise InputError("min_size and max_size are whole numbers from 1, and min_size is not the larger.")
 
 

@@ -15,7 +15,7 @@ from pyquantbio._methods.study import Study, studies
 from pyquantbio._record import steps
 from pyquantbio._results.schema import Part, Result
 from pyquantbio.errors import InputError
-from pyquantbio.stats.arrays import Codes, Floats
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 
 MOST_VALUES = 100_000_000
 
@@ -40,10 +40,9 @@ def evidence_of(adata: AnnData, result: Result, method: str) -> Iterator[Evidenc
         raise InputError(
             f'fry needs limma\'s fit, and {result.key!r} has none. Run pqb.tl.limma, or use method="camera".'
         )
-    for part, study in zip(
-        result.parts, studies(adata, step) if has_fit else [None] * len(result.parts), strict=True
-    ):
-        from_fit = [] if study is None else list(_of_fit(study, result, part, method))
+    fitted = {study.subset: study for study in studies(adata, step)} if has_fit else {}
+    for part in result.parts:
+        from_fit = list(_of_fit(fitted[part.subset], result, part, method)) if has_fit else []
         if method == "fry" and not from_fit:
             raise InputError(
                 "fry tests one contrast at a time, on three genes or more that have no gaps, and on at most "
@@ -74,7 +73,7 @@ def _of_fit(study: Study, result: Result, part: Part, method: str) -> Iterator[E
         yield Evidence(part.subset, name, method, genes[whole], shared | _contrast(found.design, vector))
 
 
-def _arguments(found: Observed, genes: Any) -> dict[str, Any]:
+def _arguments(found: Observed, genes: Mask) -> dict[str, Any]:
     weights = found.weights
     if weights is not None:
         weights = weights[0] if len(weights) == 1 else weights[genes]
@@ -91,12 +90,7 @@ def _contrast(design: Floats, vector: Floats) -> dict[str, Any]:
 
 def _of_statistics(result: Result, part: Part) -> Iterator[Evidence]:
     first = part.tests[0].table
-    # Replicate spots repeat their gene's result.
-    once = (
-        np.ones(len(first), bool)
-        if result.gene is None
-        else np.isin(np.arange(len(first)), fitted_genes(result, part))
-    )
+    once = np.isin(np.arange(len(first)), fitted_genes(result, part))  # replicate spots repeat a result
     found = {
         test.name: (test.table["log2fc"] / test.table["se"], test.table["df_den"])
         for test in part.tests

@@ -44,21 +44,16 @@ def members_of(sets: Sets, var: pd.DataFrame, match: str | None) -> Members:
     _check(sets)
     codes, written = pd.factorize(np.array([*map(str, chain.from_iterable(sets.values()))], dtype=object))
     renumbered, identifiers = pd.factorize(np.array([*map(_plain, written)], dtype=object))
-    places = {
-        name: pd.Index(identifiers).get_indexer(pd.Index(labels))
-        for name, labels in _labels(var, match).items()
-    }
+    labels = _labels(var, match)
+    places = {name: pd.Index(identifiers).get_indexer(pd.Index(each)) for name, each in labels.items()}
     matched = {name: len(np.unique(place[place >= 0])) for name, place in places.items()}
     column = max(matched, key=matched.__getitem__)
     if matched[column] < _FEWEST_MATCHED * min(len(identifiers), len(var)):
-        raise _hardly_any(matched[column], identifiers.tolist(), _labels(var, match))
+        raise _hardly_any(matched[column], identifiers.tolist(), labels)
     starts = np.cumsum([0, *map(len, sets.values())])
-    in_sets = sparse.csc_matrix(
-        (np.ones(len(codes)), renumbered[codes], starts), (len(identifiers) + 1, len(sets))
-    )
-    matrix = (
-        in_sets.tocsr()[places[column]] > 0
-    ).tocsc()  # a gene that matches nothing takes the empty last row
+    shape = len(identifiers) + 1, len(sets)  # a gene that matches nothing takes the empty last row
+    in_sets = sparse.csc_matrix((np.ones(len(codes)), renumbered[codes], starts), shape)
+    matrix = (in_sets.tocsr()[places[column]] > 0).tocsc()
     return Members(list(map(str, sets)), matrix, column, len(identifiers), matched[column])
 
 
@@ -79,10 +74,9 @@ def _check(sets: Sets) -> None:
 
 def _labels(var: pd.DataFrame, match: str | None) -> dict[str, list[str | None]]:
     """The genes' identifiers of each kind that may match."""
-    symbols = name_column(var)
     columns = {"var_names": var.index} if match in (None, "var_names") else {}
-    for name in filter(None, [symbols if match is None else None if columns else match]):
-        column = layout.column(var, name)
+    if (name := name_column(var) if match is None else match) not in (None, "var_names"):
+        column = layout.column(var, str(name))
         columns[f"the column {column.name!r}"] = column
     return {
         name: [None if pd.isna(label) else _plain(str(label)) or None for label in column]
