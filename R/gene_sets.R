@@ -1,4 +1,4 @@
-# limma's tests of gene sets. `index` has the rows of all sets in turn (genes), and the number in each (sizes).
+# limma's tests of gene sets. `index` has the `genes` of all sets in turn, and the `sizes` of the sets.
 
 sets_camera <- function(y, index, design, contrast, weights, trend) {
   need("limma")
@@ -10,7 +10,8 @@ sets_fry <- function(y, index, design, contrast, weights, block, correlation, tr
   need("statmod")
   set_columns(limma::fry(
     y, set_list(index), design, contrast,
-    weights = weights, block = block, correlation = correlation, trend.var = trend, robust = robust, sort = "none"
+    weights = weights, block = block, correlation = correlation,
+    trend.var = trend, robust = robust, sort = "none"
   ))
 }
 
@@ -33,5 +34,6 @@ set_columns <- function(table) {
     pvalues <- grep("^PValue", names(table), value = TRUE)
     table[sub("PValue", "FDR", pvalues)] <- table[pvalues]
   }
-  as.list(table[intersect(c("NGenes", "Direction", "PValue", "FDR", "PValue.Mixed", "FDR.Mixed"), names(table))])
+  columns <- c("NGenes", "Direction", "PValue", "FDR", "PValue.Mixed", "FDR.Mixed")
+  as.list(table[intersect(columns, names(table))])
 }

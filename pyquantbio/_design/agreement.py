@@ -21,7 +21,7 @@ _SHUFFLES = 200
 
 
 @dataclass(frozen=True)
-class Agreement:
+class UnitEvidence:
     """`inflation` is the true variance of a contrast, over the variance that the test takes it to have."""
 
     inflation: float = 1.0
@@ -36,7 +36,7 @@ class _Stratum:
     df: int
 
 
-class Residuals:
+class _WithinFit:
     """Genes after the fixed terms `x` and a mean for each level of `codes`."""
 
     def __init__(self, y: Floats, x: Floats, codes: Codes) -> None:
@@ -48,7 +48,7 @@ class Residuals:
         self.squares = np.square(self.values).sum(axis=0)
         self.df = len(y) - n_levels(codes) - self._basis.shape[1]
 
-    def beyond(self, fuller: "Residuals") -> _Stratum:
+    def beyond(self, fuller: "_WithinFit") -> _Stratum:
         """What a fuller model explains of these."""
         return _Stratum(np.maximum(self.squares - fuller.squares, 0), self.df - fuller.df)
 
@@ -62,7 +62,7 @@ class Residuals:
         return values - (sum_by(self._codes, values) / np.bincount(self._codes)[:, None])[self._codes]
 
 
-class Sample:
+class GuardSample:
     """Some rows and genes of a study, which has `scale` times as many rows.
 
     `x` has the fixed terms, in columns of length one. Each of `tests` has orthonormal columns: the rows'
@@ -71,13 +71,13 @@ class Sample:
 
     def __init__(self, y: Floats, x: Floats, treatment: Codes, tests: list[Floats], scale: float) -> None:
         self._y, self._x, self.treatment, self._tests, self._scale = y, x, treatment, tests, scale
-        self._plain = Residuals(y, x, np.zeros_like(treatment))
+        self._plain = _WithinFit(y, x, np.zeros_like(treatment))
 
-    def agreement(self, levels: Codes) -> Agreement:
+    def agreement(self, levels: Codes) -> UnitEvidence:
         clusters = combine(levels, self.treatment)
         of_level, of_cluster, across_groups = self._variances(levels, clusters)
         if not of_level + of_cluster:
-            return Agreement()
+            return UnitEvidence()
         plain = self._plain
         taken = 1 + (of_level * plain.trace(levels) + of_cluster * plain.trace(clusters)) / plain.df
         found = [(0.0, 0.0)]
@@ -91,7 +91,7 @@ class Sample:
             loads += np.maximum(loads - 1, 0) * (self._scale - 1)
             inflating = of_level * min(loads[0] / max(loads[1], 1e-9), 1) + of_cluster
             found.append(((1 + loads @ [of_level, of_cluster]) / taken, inflating / (1 + inflating)))
-        return Agreement(*max(found), across_groups, within_groups=of_cluster > 0)
+        return UnitEvidence(*max(found), across_groups, within_groups=of_cluster > 0)
 
     def chance(self, levels: Codes) -> float:
         """How often labels that are shuffled within each group agree as well. Genes move together, so in a
@@ -108,8 +108,8 @@ class Sample:
 
     def _variances(self, levels: Codes, clusters: Codes) -> tuple[float, float, bool]:
         """Of a level and a cluster, with the noise's as 1; and whether levels differ more than clusters."""
-        plain, blocked = self._plain, Residuals(self._y, self._x, levels)
-        full = blocked if n_levels(clusters) == n_levels(levels) else Residuals(self._y, self._x, clusters)
+        plain, blocked = self._plain, _WithinFit(self._y, self._x, levels)
+        full = blocked if n_levels(clusters) == n_levels(levels) else _WithinFit(self._y, self._x, clusters)
         full = full if full.df else blocked
         between_levels, between_clusters = plain.beyond(blocked), blocked.beyond(full)
         noise = _Stratum(full.squares, full.df)

@@ -8,9 +8,9 @@ from pyquantbio._design.design import Design
 from pyquantbio._design.hypotheses import Hypotheses
 from pyquantbio._design.keywords import from_keywords
 from pyquantbio._design.matrix import INTERCEPT, Coding
+from pyquantbio._design.model_frame import ModelFrame
 from pyquantbio._design.random_terms import random_terms
 from pyquantbio._design.request import Contrasts, Request
-from pyquantbio._design.sheet import Sheet
 from pyquantbio._design.variables import Factor
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
@@ -19,49 +19,49 @@ from pyquantbio.stats.factors import combine
 
 def build(obs: pd.DataFrame, request: Request) -> Design:
     """The design of `request` on the rows of `obs` that have all its labels."""
-    sheet = Sheet.of(obs, request)
-    return from_keywords(sheet) if request.design is None else _from_formula(sheet)
+    frame = ModelFrame.of(obs, request)
+    return from_keywords(frame) if request.design is None else _from_formula(frame)
 
 
-def _from_formula(sheet: Sheet) -> Design:
-    coding = _coding(sheet)
-    tested, asked, hypothesis = _question(coding, sheet)
+def _from_formula(frame: ModelFrame) -> Design:
+    coding = _coding(frame)
+    tested, asked, hypothesis = _question(coding, frame)
     factor = _only_factor(coding, tested)
     levels = factor.levels if factor else []
     factors = [part.codes for place in tested for part in coding.terms[place] if isinstance(part, Factor)]
-    technical = [column for column in sheet.technical if column not in sheet.formula.columns]
-    design = sheet.design(
+    technical = [column for column in frame.technical if column not in frame.formula.columns]
+    design = frame.design(
         coding=coding,
-        random=random_terms(sheet.obs, sheet.formula.bars, technical, sheet.is_sample),
+        random=random_terms(frame.obs, frame.formula.bars, technical, frame.is_sample),
         tested=tested,
         hypothesis=hypothesis,
         ask=lambda: asked,
         treatment=combine(np.zeros(coding.n_rows, np.intp), *factors),
         levels=levels,
-        groups=[level for level in levels if level != sheet.common_reference],
+        groups=[level for level in levels if level != frame.common_reference],
         groupby=factor.columns[0] if factor else None,
     )
     design.check_full_rank()
     return design
 
 
-def _coding(sheet: Sheet) -> Coding:
-    formula = sheet.formula
-    if not formula.terms and (sheet.technical or not formula.intercept):
+def _coding(frame: ModelFrame) -> Coding:
+    formula = frame.formula
+    if not formula.terms and (frame.technical or not formula.intercept):
         raise InputError('The formula has no term to test. Add one, as in design="~ condition".')
-    values = {variable: variable.values(sheet.obs, sheet.levels) for variable in formula.variables}
+    values = {variable: variable.values(frame.obs, frame.levels) for variable in formula.variables}
     for part in values.values():
         if isinstance(part, Factor) and len(part.levels) == 1:
             raise InputError(f"The term {part.name!r} has only one level, {part.levels[0]!r}. Drop it.")
     terms = [[values[variable] for variable in term] for term in formula.terms]
-    return Coding(terms, formula.intercept, len(sheet.obs), formula.order)
+    return Coding(terms, formula.intercept, len(frame.obs), formula.order)
 
 
-def _question(coding: Coding, sheet: Sheet) -> tuple[list[int], Hypotheses, str]:
+def _question(coding: Coding, frame: ModelFrame) -> tuple[list[int], Hypotheses, str]:
     """The places of the terms that are tested, the hypotheses, and the same in words."""
-    contrasts = sheet.request.contrasts
+    contrasts = frame.request.contrasts
     if coding.terms and (place := _tested_term(coding, contrasts)) is not None:
-        return [place], *_of_term(coding, place, sheet.common_reference)
+        return [place], *_of_term(coding, place, frame.common_reference)
     # With no term, the values are log ratios to be tested against zero.
     vectors = read_contrasts(INTERCEPT if contrasts is None else contrasts, coding.names, "coefficient")
     places = np.unique(coding.term_of[np.any(list(vectors.values()), axis=0)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyquantbio._design.matrix import INTERCEPT
 from pyquantbio._design.request import Contrasts
-from pyquantbio._design.syntax import Call, Chain, Node, parse, shown
+from pyquantbio._design.syntax import Call, Node, Operation, parse, shown
 from pyquantbio.errors import InputError, unknown
 from pyquantbio.stats.arrays import Floats
 
@@ -32,7 +32,7 @@ def read_contrasts(contrasts: Contrasts, names: list[str], kind: str) -> dict[st
     for name, text in named:
         if name in weights:
             raise InputError(f"Two contrasts are named {shown(name)}. Give each its own name.")
-        weights[name] = _Reader(text, names, kind).weights()
+        weights[name] = _ContrastReader(text, names, kind).weights()
     return weights
 
 
@@ -49,7 +49,7 @@ def _named(text: str, names: list[str]) -> tuple[str, str]:
     return (parts[1].strip() or parts[2].strip(), parts[2]) if parts else (text.strip(), text)
 
 
-class _Reader:
+class _ContrastReader:
     """A value is an array of a weight for each name, and then a constant."""
 
     def __init__(self, text: str, names: list[str], kind: str) -> None:
@@ -83,7 +83,7 @@ class _Reader:
             value = self._combined(value, operator, self._value(operand))
         return value
 
-    def _joined(self, node: Chain) -> str:
+    def _joined(self, node: Operation) -> str:
         parts = [node.first, *(operand for _, operand in node.rest)]
         if not all(isinstance(part, str) for part in parts):
             raise self._error("has a colon beside a number or a sign. Put backticks round such a name")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from pyquantbio._design.syntax import Call, Chain, Node, in_backticks, parse, shown
+from pyquantbio._design.syntax import Call, Node, Operation, in_backticks, parse, shown
 from pyquantbio._design.variables import AS_FACTOR, Variable
 from pyquantbio.errors import InputError
 
@@ -66,10 +66,10 @@ def read_formula(text: str, obs: pd.DataFrame) -> Formula:
         raise InputError(
             "A random term stands in brackets after the fixed ones, as in '~ group + (1 | donor)'."
         )
-    return _Reader(obs).formula(node)
+    return _FormulaReader(obs).formula(node)
 
 
-class _Reader:
+class _FormulaReader:
     """Collects the intercept, the bars and the order of the variables while it expands the operators."""
 
     def __init__(self, obs: pd.DataFrame) -> None:
@@ -88,10 +88,10 @@ class _Reader:
         if node in (0, 1):
             self._intercept = adding == (node == 1)
             return []
-        if isinstance(node, Chain) and _operator(node) in ("|", "||") and adding:
+        if isinstance(node, Operation) and _operator(node) in ("|", "||") and adding:
             self._bars += _bars(node, self._obs)
             return []
-        if not isinstance(node, Chain) or _operator(node) not in ("+", "-"):
+        if not isinstance(node, Operation) or _operator(node) not in ("+", "-"):
             return self._terms(node)
         terms = [] if node.first is None else self._sum(node.first, adding)
         for sign, operand in node.rest:
@@ -121,7 +121,7 @@ class _Reader:
 
 
 def _operator(node: Node) -> str:
-    return node.rest[0][0] if isinstance(node, Chain) else ""
+    return node.rest[0][0] if isinstance(node, Operation) else ""
 
 
 def _joined(left: _Terms, operator: str, right: _Terms) -> _Terms:
@@ -158,9 +158,9 @@ def _distinct(terms: Iterable[frozenset[Variable]]) -> _Terms:
     return list(found)
 
 
-def _bars(node: Chain, obs: pd.DataFrame) -> list[Bar]:
+def _bars(node: Operation, obs: pd.DataFrame) -> list[Bar]:
     (bar, right), *more = node.rest
-    effects, groups = _Reader(obs).formula(node.first or 0.0), _Reader(obs).formula(right)
+    effects, groups = _FormulaReader(obs).formula(node.first or 0.0), _FormulaReader(obs).formula(right)
     slopes: list[Variable | None] = [None] * effects.intercept + [term[0] for term in effects.terms]
     if (
         more

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from pyquantbio._data import values
-from pyquantbio._design.agreement import Sample
+from pyquantbio._design.agreement import GuardSample
 from pyquantbio._design.design import Design
 from pyquantbio._design.variables import Factor, Numbers
 from pyquantbio.stats.arrays import Codes, Floats
@@ -61,7 +61,7 @@ def choose_rows(design: Design) -> ChosenRows:
     )
 
 
-def read(design: Design, rows: ChosenRows, matrix: Any, counts: bool) -> Sample:
+def read(design: Design, rows: ChosenRows, matrix: Any, counts: bool) -> GuardSample:
     """The values of these rows, with the design's terms and each row's weight in what is tested."""
     y = _log_values(matrix, rows.in_obs, rows.treatment[rows.merged], counts)
     fixed = design.coding.matrix(rows.in_design)
@@ -75,7 +75,7 @@ def read(design: Design, rows: ChosenRows, matrix: Any, counts: bool) -> Sample:
     asked = design.asked
     bases = [contrast.vector[:, None] for contrast in asked.contrasts] or [np.asarray(asked.joint)]
     tests = [linalg.orth(to_rows[:, : fixed.shape[1]] @ basis) for basis in bases]
-    return Sample(y, x, rows.treatment, [test for test in tests if test.size], rows.scale)
+    return GuardSample(y, x, rows.treatment, [test for test in tests if test.size], rows.scale)
 
 
 def _log_values(matrix: Any, rows: Codes, treatment: Codes, counts: bool) -> Floats:

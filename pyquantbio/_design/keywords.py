@@ -11,9 +11,9 @@ from pyquantbio._design.design import Design
 from pyquantbio._design.formula import Term
 from pyquantbio._design.hypotheses import Hypotheses, minus
 from pyquantbio._design.matrix import MOST_COEFFICIENTS, Coding, Values
+from pyquantbio._design.model_frame import ModelFrame
 from pyquantbio._design.random_terms import RandomTerm, random_terms
 from pyquantbio._design.request import Request
-from pyquantbio._design.sheet import Sheet
 from pyquantbio._design.syntax import shown
 from pyquantbio._design.terms import Names, Terms, as_list, codes_of
 from pyquantbio._design.variables import Factor, Numbers, factor_of
@@ -30,32 +30,32 @@ class _Comparison:
     pairs: list[tuple[str, str]]
 
 
-def from_keywords(sheet: Sheet) -> Design:
+def from_keywords(frame: ModelFrame) -> Design:
     """``~ fixed + groupby``; or, as limma's users write it for contrasts, ``~ 0 + groupby + fixed``."""
-    _check_distinct([*map(_columns, sheet.formula.terms), *(list(bar.columns) for bar in sheet.formula.bars)])
-    *fixed, tested = (_values(sheet, term) for term in sheet.formula.terms)
-    _check_slides(sheet, tested)
-    taken = [":".join(_columns(term)) for term in sheet.formula.terms]
-    technical = [column for column in sheet.technical if column not in taken]
+    _check_distinct([*map(_columns, frame.formula.terms), *(list(bar.columns) for bar in frame.formula.bars)])
+    *fixed, tested = (_values(frame, term) for term in frame.formula.terms)
+    _check_slides(frame, tested)
+    taken = [":".join(_columns(term)) for term in frame.formula.terms]
+    technical = [column for column in frame.technical if column not in taken]
     # A factor with one level is the intercept over again, as where a subset comes from one batch.
     terms: list[list[Values]] = [
         [part] for part in fixed if isinstance(part, Numbers) or len(part.levels) > 1
     ]
     if isinstance(tested, Numbers):
-        random = random_terms(sheet.obs, sheet.formula.bars, technical, sheet.is_sample)
-        return _of_slope(sheet, Coding([*terms, [tested]], True, len(sheet.obs)), random, taken[-1])
+        random = random_terms(frame.obs, frame.formula.bars, technical, frame.is_sample)
+        return _of_slope(frame, Coding([*terms, [tested]], True, len(frame.obs)), random, taken[-1])
 
-    comparison = _comparison(sheet.request, tested, sheet.common_reference)
-    random = random_terms(sheet.obs, sheet.formula.bars, technical, sheet.is_sample, tested)
-    if sheet.request.contrasts is None:
+    comparison = _comparison(frame.request, tested, frame.common_reference)
+    random = random_terms(frame.obs, frame.formula.bars, technical, frame.is_sample, tested)
+    if frame.request.contrasts is None:
         baseline = comparison.pairs[0][1] if comparison.pairs else comparison.groups[0]
         coded = tested.reordered(sorted(tested.levels, key=lambda level: level != baseline))
-        coding, place = Coding([*terms, [coded]], True, len(sheet.obs)), len(terms)
+        coding, place = Coding([*terms, [coded]], True, len(frame.obs)), len(terms)
     else:  # M values lose the last column, which makes a common reference their baseline
-        coded = tested.reordered(sorted(tested.levels, key=lambda level: level == sheet.common_reference))
-        coding, place = Coding([[coded], *terms], False, len(sheet.obs)), 0
+        coded = tested.reordered(sorted(tested.levels, key=lambda level: level == frame.common_reference))
+        coding, place = Coding([[coded], *terms], False, len(frame.obs)), 0
     margins = [part for part in fixed if isinstance(part, Factor) and {*part.columns} < {*tested.columns}]
-    hypothesis, weights = _weights(sheet.request, tested, comparison, margins)
+    hypothesis, weights = _weights(frame.request, tested, comparison, margins)
 
     def ask() -> Hypotheses:
         means = coding.level_rows(place)[pd.Index(coded.levels).get_indexer(pd.Index(tested.levels))]
@@ -65,7 +65,7 @@ def from_keywords(sheet: Sheet) -> Design:
             )
         return Hypotheses.of_all(taken[-1], means.T @ weights, tested.levels, means)
 
-    return sheet.design(
+    return frame.design(
         coding=coding,
         random=random,
         tested=[place],
@@ -76,7 +76,7 @@ def from_keywords(sheet: Sheet) -> Design:
         groups=comparison.groups,
         groupby=taken[-1],
         pair=comparison.pairs[0] if len(comparison.pairs) == 1 else None,
-        factor_view=_factor_view(sheet, fixed, tested, comparison.groups, random),
+        factor_view=_factor_view(frame, fixed, tested, comparison.groups, random),
     )
 
 
@@ -92,31 +92,31 @@ def _check_distinct(terms: list[list[str]]) -> None:
             )
 
 
-def _values(sheet: Sheet, term: Term) -> Values:
+def _values(frame: ModelFrame, term: Term) -> Values:
     """An interaction is one factor, of the combinations that occur."""
     if len(term) == 1:
-        return term[0].values(sheet.obs, sheet.levels)
-    if measured := [variable.column for variable in term if not variable.is_factor(sheet.levels)]:
+        return term[0].values(frame.obs, frame.levels)
+    if measured := [variable.column for variable in term if not variable.is_factor(frame.levels)]:
         raise InputError(
             f"The term {':'.join(_columns(term))!r} crosses the numbers in {measured[0]!r}. Write "
             f"factor({measured[0]}) if they are labels, or use design= for a slope in each group."
         )
-    return factor_of(":".join(variable.name for variable in term), sheet.obs, _columns(term), sheet.levels)
+    return factor_of(":".join(variable.name for variable in term), frame.obs, _columns(term), frame.levels)
 
 
-def _check_slides(sheet: Sheet, tested: Values) -> None:
-    if not sheet.technical:
+def _check_slides(frame: ModelFrame, tested: Values) -> None:
+    if not frame.technical:
         return
-    array = codes_of(sheet.obs, sheet.technical[:1])
+    array = codes_of(frame.obs, frame.technical[:1])
     if nested(array, tested.codes if isinstance(tested, Factor) else pd.factorize(tested.measured)[0]):
         raise InputError(
-            f"{sheet.request.groupby!r} is the same in all channels of every slide, so the array effects "
+            f"{frame.request.groupby!r} is the same in all channels of every slide, so the array effects "
             "hide it. Group by a column that describes each channel, such as the target."
         )
 
 
-def _of_slope(sheet: Sheet, coding: Coding, random: list[RandomTerm], groupby: str) -> Design:
-    request = sheet.request
+def _of_slope(frame: ModelFrame, coding: Coding, random: list[RandomTerm], groupby: str) -> Design:
+    request = frame.request
     if (request.group, request.reference, request.groups, request.contrasts) != (None,) * 4:
         raise InputError(f"{groupby!r} is a slope, which has no groups to compare. Write factor({groupby}).")
 
@@ -124,7 +124,7 @@ def _of_slope(sheet: Sheet, coding: Coding, random: list[RandomTerm], groupby: s
         last = np.eye(len(coding.names))[-1]
         return Hypotheses.of_contrasts({groupby: last}, [], np.empty((0, len(last))))
 
-    return sheet.design(
+    return frame.design(
         coding=coding,
         random=random,
         tested=[len(coding.terms) - 1],
@@ -217,23 +217,23 @@ def _interaction(factor: Factor, tested: Floats, margins: list[Factor]) -> Float
 
 
 def _factor_view(
-    sheet: Sheet, fixed: list[Values], tested: Factor, groups: list[str], random: list[RandomTerm]
+    frame: ModelFrame, fixed: list[Values], tested: Factor, groups: list[str], random: list[RandomTerm]
 ) -> Terms:
     factors = {":".join(part.columns): part.columns for part in fixed if isinstance(part, Factor)}
     covariates = {part.variable.column: part.measured for part in fixed if isinstance(part, Numbers)}
     groupby = ":".join(tested.columns)
     columns = {groupby: tested.columns} | factors | {name: [name] for name in covariates}
     return Terms(
-        rows=sheet.rows,
+        rows=frame.rows,
         groupby=groupby,
         treatment=tested.codes,
         levels=tested.levels,
         tested=groups,
-        reference=sheet.common_reference,
-        fixed={name: codes_of(sheet.obs, parts) for name, parts in factors.items()},
+        reference=frame.common_reference,
+        fixed={name: codes_of(frame.obs, parts) for name, parts in factors.items()},
         covariates=covariates,
         random={term.name: term.codes for term in random},
-        technical=sheet.technical,
-        units=[t.name for t in random if t.name not in sheet.technical and nested(t.codes, tested.codes)],
+        technical=frame.technical,
+        units=[t.name for t in random if t.name not in frame.technical and nested(t.codes, tested.codes)],
         columns=columns | {term.name: term.columns for term in random},
     )

@@ -35,14 +35,14 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Chain:
-    """Operands of one precedence, from left to right. ``-x`` is a chain without a `first`."""
+class Operation:
+    """Operands of one precedence, from left to right. ``-x`` is one without a `first`."""
 
     first: "Node | None"
     rest: list[tuple[str, "Node"]]
 
 
-Node = str | float | Call | Chain
+Node = str | float | Call | Operation
 
 
 def parse(text: str, kind: str) -> Node:
@@ -89,7 +89,7 @@ class _Parser:
         first, rest = self._chain(level + 1), []
         while operator := self._take(*_OPERATORS[level]):
             rest.append((operator, self._chain(level + 1)))
-        return Chain(first, rest) if rest else first
+        return Operation(first, rest) if rest else first
 
     def _operand(self) -> Node:
         self._depth += 1
@@ -97,7 +97,7 @@ class _Parser:
             raise InputError(f"The {self._kind} is past the limit of {MOST_DEPTH} nested brackets or signs.")
         node: Node
         if sign := self._take("+", "-"):
-            node = Chain(None, [(sign, self._chain(len(_OPERATORS) - 1))])
+            node = Operation(None, [(sign, self._chain(len(_OPERATORS) - 1))])
         elif self._take("("):
             node = self._chain()
             self._close()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyquantbio._design import guard_sample
-from pyquantbio._design.agreement import Agreement, Sample
+from pyquantbio._design.agreement import GuardSample, UnitEvidence
 from pyquantbio._design.design import Design
 from pyquantbio._design.levels import is_numeric
 from pyquantbio._design.matrix import MOST_COEFFICIENTS
@@ -97,7 +97,7 @@ def _shared_labels(obs: pd.DataFrame, design: Design, merged: Codes) -> list[_Co
     return found
 
 
-def _is_unit(column: _Column, found: Agreement, study: Sample, cells: bool) -> bool:
+def _is_unit(column: _Column, found: UnitEvidence, study: GuardSample, cells: bool) -> bool:
     """Only the values can make a column a unit. The less it looks like one, the more they must show."""
     if found.inflation < (_INFLATED_IN_CELLS if cells else _INFLATED):
         return False
@@ -124,7 +124,7 @@ def _spare_clusters(codes: Codes, treatment: Codes) -> float:
 
 
 def _refusal(
-    design: Design, unit: _Column, found: Agreement, treatment: Codes, also: list[str]
+    design: Design, unit: _Column, found: UnitEvidence, treatment: Codes, also: list[str]
 ) -> InputError:
     tested = [part for place in design.tested for part in design.coding.terms[place]]
     columns = [c for p in tested for c in ([p.variable.column] if isinstance(p, Numbers) else p.columns)]

@@ -1,6 +1,7 @@
 """The guard against a forgotten unit stops where a test would be inflated, and nowhere else."""
 
 import anndata as ad
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -182,3 +183,24 @@ def test_cells_are_refused_as_replicates_until_the_donor_is_named():
     assert (pqb.get.results(adata)["adj.P.Val"] < 0.05).sum() > 10
     pqb.tl.henderson(adata, "condition", random="donor")
     assert pqb.get.results(adata, "henderson")["qvalue"].min() > 0.05
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_kind_of_column_or_of_storage_trips_the_guard(tmp_path):
+    obs, values = study("nested", 6, donor_sd=1.5)
+    half = np.arange(36) % 2
+    odd = obs.assign(
+        date=pd.to_datetime(half, unit="D"),
+        whole=pd.array([None, *half[1:]], dtype="Int64"),
+        flag=pd.array([None, *(half[1:] == 0)], dtype="boolean"),
+        text=pd.array([None, *half[1:].astype(str)], dtype="string"),
+        lists=[[number] for number in half],
+        endless=np.where(half, np.inf, 1),
+        nothing=None,
+    )
+    ad.AnnData(values).write_h5ad(tmp_path / "dense.h5ad")
+    backed = ad.read_h5ad(tmp_path / "dense.h5ad", backed="r").X
+    for matrix in (values, sparse.csr_array(values), dask.array.from_array(values, 10), backed):
+        assert refusal(odd, matrix).startswith("'x' looks like the unit that received 'condition': ")
+    assert not refusal(odd, np.zeros_like(values))
+    assert not refusal(odd, np.full_like(values, np.nan))

@@ -6,7 +6,10 @@ redo_gene_sets <- function(step) {
   contrast <- c(step$contrast)
   weights <- drop(step$weights)
   table <- switch(params$test,
-    "camera" = limma::camera(step$y, index, step$design, contrast, weights, trend.var = params$trend, sort = FALSE),
+    "camera" = limma::camera(
+      step$y, index, step$design, contrast, weights,
+      trend.var = params$trend, sort = FALSE
+    ),
     "fry" = limma::fry(
       step$y, index, step$design, contrast,
       weights = weights, block = c(step$block), correlation = params$correlation,

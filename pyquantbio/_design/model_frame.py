@@ -18,7 +18,7 @@ from pyquantbio.stats.arrays import Mask
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ModelFrame:
     """`obs` has the `rows` in use and the columns that are read. A common reference is no sample."""
 
     request: Request
@@ -30,7 +30,7 @@ class Sheet:
     is_sample: Mask
 
     @classmethod
-    def of(cls, obs: pd.DataFrame, request: Request) -> "Sheet":
+    def of(cls, obs: pd.DataFrame, request: Request) -> "ModelFrame":
         request = request.settled(obs)
         formula, technical = request.formula(obs), technical_columns(obs)
         reference, is_reference = _common_reference(obs, request, formula) if technical else (None, False)
