@@ -1,6 +1,6 @@
 # Bioconductor objects taken apart into plain vectors, for pyquantbio.io.
 
-limma_classes <- c("RGList", "MAList", "EList", "EListRaw")
+list_classes <- c("RGList", "MAList", "EList", "EListRaw", "MArrayLM", "DGEList")
 container_packages <- c(
   SingleCellExperiment = "SingleCellExperiment", SummarizedExperiment = "SummarizedExperiment",
   ExpressionSet = "Biobase"
@@ -12,12 +12,32 @@ read_objects <- function(path, name) {
   if (is.null(objects)) {
     return(NULL)
   }
+  objects <- without_lists(objects)
   readable <- !is.na(vapply(objects, object_kind, ""))
   chosen <- if (is.null(name) || is.null(names(objects))) readable else readable & names(objects) == name
   list(
     names = names(objects), classes = vapply(objects, class_name, ""), readable = readable,
     parts = if (sum(chosen) == 1) object_parts(objects[[which(chosen)]])
   )
+}
+
+live_parts <- function(object) {
+  objects <- without_lists(list(object))
+  object_parts(if (length(objects) == 1) objects[[1]] else object)
+}
+
+# getGEO gives a plain list, with an ExpressionSet for each platform. A list of one keeps its own name.
+without_lists <- function(objects) {
+  opened <- lapply(seq_along(objects), function(place) {
+    held <- objects[[place]]
+    if (is.object(held) || !is.list(held) || !length(held) || anyNA(vapply(held, object_kind, ""))) {
+      return(objects[place])
+    }
+    if (length(held) == 1 && !is.null(names(objects))) names(held) <- names(objects)[place]
+    if (is.null(names(held)) && length(held) > 1) names(held) <- seq_along(held)
+    held
+  })
+  do.call(c, c(list(list()), opened))
 }
 
 load_privately <- function(path) {
@@ -30,17 +50,17 @@ class_name <- function(object) as.vector(class(object))[1]
 # The supported class that an object has or extends, or NA.
 object_kind <- function(object) {
   name <- class_name(object)
-  if (name %in% limma_classes) {
+  if (name %in% list_classes) {
     return(name)
   }
   need("methods")
   # With its namespace loaded, R does not attach a package to look up the class.
   package <- attr(class(object), "package")
-  if (isTRUE(package %in% container_packages)) need(package)
+  if (isTRUE(package %in% c(container_packages, "DESeq2"))) need(package)
   if (is.null(package) || !(package == ".GlobalEnv" || requireNamespace(package, quietly = TRUE))) {
     return(NA_character_)
   }
-  kinds <- c(limma_classes, names(container_packages))
+  kinds <- c(list_classes, names(container_packages))
   kinds[kinds %in% methods::extends(class(object))][1]
 }
 
@@ -53,6 +73,8 @@ object_parts <- function(object) {
     ExpressionSet = expression_set_parts,
     SummarizedExperiment = ,
     SingleCellExperiment = experiment_parts,
+    DGEList = count_list_parts,
+    MArrayLM = fit_parts,
     limma_parts
   )
   parts <- take_apart(object)
@@ -65,7 +87,7 @@ object_parts <- function(object) {
     printer = unlist(unclass(notes[["printer"]])[c("ngrid.r", "ngrid.c", "nspot.r", "nspot.c")]),
     normalized = isTRUE(notes[["normalized"]]),
     log_base = if ("log1p" %in% names(notes)) c(as.list(notes[["log1p"]])[["base"]], exp(1))[1],
-    skipped = as.character(parts$skipped)
+    annotation = parts$annotation, fit = parts$fit, skipped = as.character(parts$skipped)
   )
 }
 
@@ -82,11 +104,38 @@ limma_parts <- function(object) {
   )
 }
 
+count_list_parts <- function(object) {
+  items <- unclass(object)
+  list(
+    matrices = Filter(Negate(is.null), items[c("counts", "weights")]), names = dimnames(items[["counts"]]),
+    genes = items[["genes"]], samples = items[["samples"]], skipped = intersect("offset", names(items))
+  )
+}
+
+# The matrices have a column for each coefficient, and the samples are the rows of the design.
+fit_parts <- function(object) {
+  items <- unclass(object)
+  present <- intersect(c("coefficients", "stdev.unscaled", "t", "p.value", "lods"), names(items))
+  matrices <- lapply(Filter(Negate(is.null), items[present]), as.matrix)
+  design <- items[["design"]]
+  targets <- items[["targets"]]
+  list(
+    matrices = matrices, names = list(rownames(matrices[["coefficients"]]), rownames(design)),
+    genes = items[["genes"]], samples = if (NROW(targets) == NROW(design)) targets,
+    fit = list(
+      n_arrays = NROW(design), names = colnames(matrices[["coefficients"]]), design = colnames(design),
+      s2_post = as.vector(items[["s2.post"]]), df_total = as.vector(items[["df.total"]]),
+      mean = as.vector(items[["Amean"]])
+    )
+  )
+}
+
 expression_set_parts <- function(object) {
   list(
     matrices = as.list(Biobase::assayData(object))[union("exprs", Biobase::assayDataElementNames(object))],
     names = list(Biobase::featureNames(object), Biobase::sampleNames(object)),
-    genes = Biobase::fData(object), samples = Biobase::pData(object), notes = Biobase::notes(object)
+    genes = Biobase::fData(object), samples = Biobase::pData(object), notes = Biobase::notes(object),
+    annotation = Biobase::annotation(object)
   )
 }
 
@@ -98,12 +147,15 @@ experiment_parts <- function(object) {
     genes <- c(as.list(places), genes)
   }
   single_cell <- methods::is(object, "SingleCellExperiment")
+  assays <- as.list(SummarizedExperiment::assays(object, withDimnames = FALSE))
+  offsets <- intersect("normalizationFactors", names(assays)) # DESeq2's, for each gene
+  assays[offsets] <- NULL
   list(
-    matrices = as.list(SummarizedExperiment::assays(object, withDimnames = FALSE)), names = dimnames(object),
+    matrices = assays, names = dimnames(object),
     genes = genes, samples = as.list(SummarizedExperiment::colData(object)),
     notes = S4Vectors::metadata(object),
     embeddings = if (single_cell) as.list(SingleCellExperiment::reducedDims(object)),
-    skipped = if (single_cell) SingleCellExperiment::altExpNames(object)
+    skipped = c(offsets, if (single_cell) SingleCellExperiment::altExpNames(object))
   )
 }
 

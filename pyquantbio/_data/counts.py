@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyquantbio import bridge
-from pyquantbio._data import values
+from pyquantbio._data import depth, values
 from pyquantbio._data.description import Data
 from pyquantbio._data.log_base import place
 from pyquantbio.errors import InputError, check_choice
@@ -71,8 +71,8 @@ def scaled_counts(
         return ScaledCounts(genes, counts, sizes, _checked(np.asarray(factors, float), len(sizes)), "own")
     check_choice("scaling method", factors, FACTORS)
     if factors == "TMM" and data.size_factors is not None:
-        own = _checked(data.size_factors[rows], len(sizes)) / sizes
-        return ScaledCounts(genes, counts, sizes, own / np.exp(np.log(own).mean()), "own")
+        own = depth.norm_factors(_checked(data.size_factors[rows], len(sizes)), sizes)
+        return ScaledCounts(genes, counts, sizes, own, "own")
     found = bridge.call("scaling_factors", counts=counts.T, method=factors)
     if not (np.isfinite(found) & (found > 0)).all():
         raise InputError(f"These counts have too many zeros for {factors}. Use TMM or TMMwsp.")

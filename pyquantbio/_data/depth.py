@@ -31,6 +31,15 @@ def own_size_factors(obs: pd.DataFrame) -> Floats | None:
     return None
 
 
+def norm_factors(size_factors: Floats | None, totals: Floats) -> Floats:
+    """Size factors as edgeR states them: relative to the totals, with a geometric mean of 1."""
+    factors = np.ones(len(totals))
+    if size_factors is not None and (known := (size_factors > 0) & (totals > 0)).any():
+        relative = size_factors[known] / totals[known]
+        factors[known] = relative / np.exp(np.log(relative).mean())
+    return factors
+
+
 def scaled_logs(counts: Any, size_factors: Floats | None = None) -> Any:
     """log2(1 + counts), with every row scaled to the mean size. Sparse counts stay sparse."""
     counts = counts.tocsr() if sparse.issparse(counts) else counts

@@ -178,7 +178,7 @@ def _logs(adata: AnnData, layer: str | None, sample: Floats, base: LogBase, two_
 def _check_logged(layer: str | None, sample: Floats) -> None:
     values.check_log_scale(np.nanmax(sample, initial=0), place(layer))
     if evidence.are_scaled_counts(sample):
-        raise InputError(
+        raise values.NotLogsError(
             f"The values in {place(layer)} are counts that were scaled for depth, but not logged. Use the "
             "counts themselves, or log-transform them with sc.pp.log1p."
         )
@@ -205,7 +205,7 @@ def _has_scanpys_scaling(adata: AnnData, centred: bool) -> bool:
 
 
 def _scaled(layer: str | None) -> InputError:
-    return InputError(
+    return values.NotLogsError(
         f"The values in {place(layer)} are scaled (z-scored) by gene, so they hold neither levels nor fold "
         "changes. Use the values from before scaling: adata.raw.to_adata(), or layer=."
     )

@@ -36,6 +36,10 @@ _SAMPLED_COLUMNS = 2000
 _SAMPLED_VALUES = 1_000_000
 
 
+class NotLogsError(InputError):
+    """The values are z-scored or linear."""
+
+
 def matrix(adata: AnnData, layer: str | None = None) -> Any:
     """`X` or a layer, as it is stored."""
     if layer is not None and layer not in adata.layers:
@@ -144,7 +148,7 @@ def log2_factor(adata: AnnData, log_base: float | None = None) -> float:
 def check_log_scale(largest_log2: float, where: str = "X") -> None:
     """Refuse linear values or raw counts, given the largest value after conversion to log2."""
     if largest_log2 > LARGEST_LOG2:
-        raise InputError(
+        raise NotLogsError(
             f"The values in {where} are too large for logarithms (up to {largest_log2:,.0f} in log2): they "
             'look like linear values or raw counts. Read them with scale="linear" or scale="counts", or '
             "log-transform them."

@@ -1,7 +1,7 @@
 """The only importer of rpy2: start R, call a function of R/, convert."""
 
-from pyquantbio.bridge.calls import call, versions
+from pyquantbio.bridge.calls import Cast, call, versions
 from pyquantbio.bridge.install import R_FOLDER, rscript
 from pyquantbio.bridge.session import preload
 
-__all__ = ["R_FOLDER", "call", "preload", "rscript", "versions"]
+__all__ = ["R_FOLDER", "Cast", "call", "preload", "rscript", "versions"]

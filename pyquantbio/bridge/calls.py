@@ -1,11 +1,21 @@
 """Calling a function of R/, with R's conditions as Python's."""
 
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from pyquantbio.bridge.install import missing_package
 from pyquantbio.bridge.session import entered
 from pyquantbio.errors import RError, RWarning, warn
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Numbers times a factor, written straight into an R vector of that type, with no copy on the way."""
+
+    numbers: Any
+    type: Literal["integer", "double"]
+    factor: float = 1
 
 
 def call(function: str, /, **arguments: Any) -> Any:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from rpy2 import rinterface as r
 
+from pyquantbio.bridge.calls import Cast
+
 # From this length, text crosses faster as one block of NUL-ended UTF-8 than string by string.
 _PACKED = 200
 
@@ -18,6 +20,12 @@ def to_r(value: Any) -> r.Sexp:
         return r.NULL
     if isinstance(value, bool | np.bool_):
         return r.BoolSexpVector([bool(value)])
+    if isinstance(value, Cast):
+        cast = r.baseenv["vector"](value.type, float(len(value.numbers)))
+        if len(cast):
+            within = np.asarray(cast.memoryview())
+            np.multiply(value.numbers, value.factor, out=within, dtype=within.dtype, casting="unsafe")
+        return cast
     if isinstance(value, Mapping):
         items = r.ListSexpVector([to_r(item) for item in value.values()])
         items.names = r.StrSexpVector(list(value))

@@ -15,6 +15,7 @@ R_FOLDER = _PACKAGE / "R" if (_PACKAGE / "R").is_dir() else _PACKAGE.parent / "R
 _BIOCONDUCTOR = {
     "limma",
     "edgeR",
+    "DESeq2",
     "multtest",
     "Biobase",
     "SummarizedExperiment",

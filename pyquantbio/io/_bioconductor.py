@@ -25,28 +25,29 @@ def read_r(path: PathLike, *, name: str | None = None, assay: str | None = None)
     Parameters
     ----------
     path
-        A file with an RGList, MAList, EList, EListRaw, ExpressionSet, SummarizedExperiment or
-        SingleCellExperiment.
+        A file with an RGList, MAList, EList, EListRaw, MArrayLM, DGEList, ExpressionSet,
+        SummarizedExperiment (such as a DESeqDataSet) or SingleCellExperiment, or with ``getGEO``'s list.
     name
-        The object to read from an ``.RData`` file that holds several.
+        The object to read from a file or a list that holds several.
     assay
         The assay of an ExpressionSet or experiment that gives `X`. By default ``logcounts``, ``exprs``,
-        ``X`` or ``logCPM``, or else the first.
+        ``X``, ``logCPM`` or ``counts``, or else the first.
 
     Returns
     -------
     Samples, with two rows for each two-colour slide.
 
     ``X``
-        Log values. Counts and other linear values are converted to log2, with a warning.
+        Log values. Counts are scaled for depth and logged, and other linear values logged with a warning.
+        An MArrayLM has no `X`: its fit becomes the test result ``"limma"``.
     ``obs``, ``var``
         The targets or sample data, and the annotation.
     ``layers``
-        ``foreground``, ``background``, ``weight``, ``flag`` and any other assays, where the object has them.
+        ``counts``, ``foreground``, ``background``, ``weight``, ``flag`` and any other assays.
     ``obsm``
         A SingleCellExperiment's reduced dimensions.
-    ``uns["layout"]``
-        The print layout, where the object has one.
+    ``uns["layout"]``, ``uns["annotation"]``
+        The print layout and the platform, where the object has them.
     """
     path = Path(path).expanduser()
     if not path.is_file():
@@ -81,52 +82,73 @@ def from_r(obj: Any, *, assay: str | None = None) -> AnnData:
             f"from_r needs an R object, not a {type(obj).__name__}. Fetch it with no converter active, as "
             "rpy2.rinterface.globalenv['name'], or use read_r for a file."
         )
-    parts = bridge.call("object_parts", object=obj)
+    parts = bridge.call("live_parts", object=obj)
     if parts["kind"] is None:
         raise InputError(f"The R object has class {parts['class'][0]}. {_READABLE}")
     return assemble(parts, assay, "from_r", {})
 
 
-def write_r(adata: AnnData, path: PathLike, *, kind: str, name: str | None = None) -> None:
+def write_r(
+    adata: AnnData,
+    path: PathLike,
+    *,
+    kind: str,
+    name: str | None = None,
+    key: str | None = None,
+    subset: str | None = None,
+    log_base: float | None = None,
+) -> None:
     """Write samples as a Bioconductor object, which R opens without Python.
 
     Parameters
     ----------
     adata
-        Samples. Log values are written in log2.
+        Samples. Log values are written in log2, and the tables of tests and markers join the genes' own.
     path
         A file that ends in ``.rds``, ``.RData`` or ``.rda``. It is replaced only once the new one is whole.
     kind
         ``RGList`` (the raw intensities) or ``MAList`` for two-colour data; ``EList``, ``ExpressionSet``,
-        ``SummarizedExperiment`` or ``SingleCellExperiment`` for any, with a column for each sample.
+        ``SummarizedExperiment`` or ``SingleCellExperiment`` for any, with a column for each sample;
+        ``DGEList`` for counts; ``MArrayLM`` for the fit of `tl.limma`.
     name
         The object's name in an ``.RData`` file. By default, the file's name without its ending.
+    key, subset
+        For an ``MArrayLM``: which result, by default the latest of limma's, and which level of its ``by=``.
+    log_base
+        The base of `X`. By default it is settled from the object.
     """
     path = Path(path)
-    if path.suffix.lower() not in (".rds", ".rdata", ".rda") or path.is_dir():
+    if path.suffix.lower() not in files.R_SUFFIXES or path.is_dir():
         raise InputError(f"{path.name} is not a name for an R data file. End it in .rds or .RData.")
     name = None if path.suffix.lower() == ".rds" else name or path.stem
-    parts = export(adata, kind)
+    parts = export(adata, kind, key, subset, log_base)
     with files.staged_file(path) as scratch:
         bridge.call("write_object", path=str(scratch.absolute()), name=name, **parts)
         _check_whole(scratch)
 
 
-def to_r(adata: AnnData, *, kind: str) -> Any:
+def to_r(
+    adata: AnnData,
+    *,
+    kind: str,
+    key: str | None = None,
+    subset: str | None = None,
+    log_base: float | None = None,
+) -> Any:
     """Convert samples to a live Bioconductor object, as `write_r` does to a saved one.
 
     Parameters
     ----------
     adata
         Samples.
-    kind
-        The class, as in `write_r`.
+    kind, key, subset, log_base
+        As in `write_r`.
 
     Returns
     -------
     An ``rpy2.rinterface`` object, which ``rpy2.robjects`` and ``%R -i`` take as it is.
     """
-    return bridge.call("build_object", **export(adata, kind))
+    return bridge.call("build_object", **export(adata, kind, key, subset, log_base))
 
 
 def _check_whole(path: Path) -> None:

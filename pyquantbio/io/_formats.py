@@ -4,7 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from pyquantbio.errors import InputError, check_choice
+from pyquantbio.stats.arrays import Floats
 
 FOREGROUNDS = ("G", "R", "E")
 INTENSITIES = (*FOREGROUNDS, "Gb", "Rb", "Eb")
@@ -21,6 +24,11 @@ class Format:
     # The program's flags on GenePix's scale, where any other but 0 is bad. None: already on that scale.
     flags: Mapping[int, int] | None = field(default_factory=dict)
     footer: bytes | None = None
+
+    def as_genepix(self, flag: Floats) -> Floats:
+        """The program's own flags, by the table in `flags`."""
+        known = {0: 0, **(self.flags or {})}
+        return np.select([flag == code for code in known], list(known.values()), BAD)
 
 
 def _two(green: str, green_background: str, red: str, red_background: str) -> dict[str, str]:

@@ -8,75 +8,84 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from anndata import AnnData
-from scipy import sparse
 
-from pyquantbio._data import layout
+from pyquantbio._data import evidence, layout, values
+from pyquantbio._data.build import from_values
 from pyquantbio._data.raw import is_raw
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, check_choice, listing, warn
-from pyquantbio.io import _r_slides, _spots
+from pyquantbio.io import _formats, _r_fits, _r_slides, _spots
 from pyquantbio.io._r_values import (
+    ANNOTATION,
     GENE_COLUMNS,
     MIN_FLAG,
     PRINTER,
-    is_log,
     unique,
     unpack_frame,
     unpack_matrices,
 )
 from pyquantbio.stats.arrays import Floats
 
-_REQUIRED = {"RGList": "RG", "MAList": "MA", "EList": "E", "EListRaw": "E"}
-_LOG_ASSAYS = ("logcounts", "exprs", "X", "logCPM")
-_LINEAR_ASSAYS = ("counts", "normcounts", "cpm", "tpm", "fpkm", "rpkm", "abundance")
-_FIRST_OF = {"id": ("ID", "ProbeName"), "name": ("Name", "GeneName"), "column": ("Column", "Col")}
+_LIMMA = {"RGList": "RG", "MAList": "MA", "EList": "E", "EListRaw": "E"}
+_REQUIRED = _LIMMA | {"DGEList": ["counts"], "MArrayLM": ["coefficients"]}
+_FIRST_ASSAYS = ("logcounts", "exprs", "X", "logCPM", "counts")
+_LINEAR_ASSAYS = ("normcounts", "cpm", "tpm", "fpkm", "rpkm", "abundance")
+_FIRST_OF = {"id": ("ID", "ProbeName", "Gene ID"), "name": ("Name", "GeneName"), "column": ("Column", "Col")}
 _NOT_CONTROLS = ("gene", "cdna", "regular", "probe")
 
 
 def assemble(parts: Mapping[str, Any], assay: str | None, step: str, params: Mapping[str, Any]) -> AnnData:
     """The samples, with the reading recorded as `step`."""
     kind, skipped = parts["kind"][0], list(parts["skipped"])
+    if assay is not None and kind in _REQUIRED:
+        raise InputError(f"An object of class {kind} has no assays to choose from. Leave out assay=.")
     matrices, other = (unpack_matrices(parts[key], skipped) for key in ("matrices", "other"))
     _check_matrices(kind, matrices)
     shape = next(iter(matrices.values())).shape
+    n_samples = int(parts["fit"]["n_arrays"][0]) if kind == "MArrayLM" else shape[0]
     skipped += [name for name, matrix in other.items() if matrix.shape != shape]
-    layers = {_layer_name(name): matrix for name, matrix in other.items() if matrix.shape == shape}
+    layers = {name: matrix for name, matrix in other.items() if matrix.shape == shape}
     if "weights" in matrices:
-        layers["weight"] = matrices.pop("weights")
-    samples, sample_names = _table(parts["samples"], shape[0], "targets", skipped)
+        layers[values.WEIGHT] = matrices.pop("weights")
+    samples, sample_names = _table(parts["samples"], n_samples, "targets", skipped)
     genes, gene_names = _table(parts["genes"], shape[1], "genes", skipped)
-
+    rows = unique(sample_names or [None] * n_samples)
+    var = _var(genes, gene_names, shape[1], from_limma=kind in _LIMMA)
     if kind in ("RGList", "MAList"):
-        layers = _r_slides.channel_layers(layers)
-        obs = _r_slides.channel_obs(samples, unique(sample_names or [None] * shape[0]))
+        obs, layers = _r_slides.channel_obs(samples, rows), _r_slides.channel_layers(layers)
     else:
-        obs = pd.DataFrame(samples, index=unique(sample_names or [None] * shape[0]))
-    if kind in _REQUIRED:
-        if assay is not None:
-            raise InputError(f"An object of class {kind} has no assays to choose from. Leave out assay=.")
-        logs = _limma_values(kind, matrices, layers)
+        obs = pd.DataFrame(samples, index=rows)
+
+    if kind == "MArrayLM":
+        adata = AnnData(obs=obs, var=var)
+    elif kind in _LIMMA:
+        adata = _of_limma(kind, matrices, layers, obs, var)
     else:
-        assay = assay or next((name for name in _LOG_ASSAYS if name in matrices), next(iter(matrices)))
+        assay = assay or next((name for name in _FIRST_ASSAYS if name in matrices), next(iter(matrices)))
         check_choice("assay", assay, matrices)
-        layers |= {_layer_name(name): matrix for name, matrix in matrices.items()}
-        logs = _assay_values(assay, layers)
-    var = _var(genes, gene_names, shape[1], from_limma=kind in _REQUIRED)
-    adata = AnnData(logs, obs=obs, var=var, layers=layers)
+        adata = _of_assay(assay, matrices | layers, obs, var)
+    _tidy_flags(adata, imagene={"Meta Row", "Gene ID"} <= genes.keys())
+    _add_notes(adata, parts, assay, skipped)
+
+    if skipped:
+        warn(f"These parts of the {kind} do not fit an AnnData, and were left out: {listing(skipped)}.")
+    normalized = not is_raw(adata) and (kind in ("MAList", "EList") or bool(parts["normalized"][0]))
+    facts = {"class": parts["class"][0], "assay": assay, "normalized": normalized}
+    steps.commit(adata, step, params={**params, **facts}, writes={})
+    if kind == "MArrayLM":
+        _r_fits.store_fit(adata, matrices, parts["fit"])
+    return adata
+
+
+def _add_notes(adata: AnnData, parts: Mapping[str, Any], assay: str | None, skipped: list[str]) -> None:
     for name, embedding in unpack_matrices(parts["embeddings"], skipped).items():
         adata.obsm[name] = embedding.T
     if parts["printer"] is not None and len(parts["printer"]) == len(PRINTER):
         _add_layout(adata, parts["printer"].astype(int).tolist())
     if assay == "X" and parts["log_base"] is not None:  # zellkonverter's copy of a scanpy object
         adata.uns["log1p"] = {"base": float(parts["log_base"][0])}
-    raw = is_raw(adata)
-    _tidy_flags(adata, raw=raw)
-
-    if skipped:
-        warn(f"These parts of the {kind} do not fit an AnnData, and were left out: {listing(skipped)}.")
-    normalized = not raw and (kind in ("MAList", "EList") or bool(parts["normalized"][0]))
-    facts = {"class": parts["class"][0], "assay": assay, "normalized": normalized}
-    steps.commit(adata, step, params={**params, **facts}, writes={})
-    return adata
+    if parts["annotation"] and parts["annotation"][0]:
+        adata.uns[ANNOTATION] = parts["annotation"][0]
 
 
 def _check_matrices(kind: str, matrices: Mapping[str, Any]) -> None:
@@ -87,10 +96,6 @@ def _check_matrices(kind: str, matrices: Mapping[str, Any]) -> None:
     if len({matrix.shape for matrix in matrices.values()}) > 1:
         sizes = listing(f"{name} is {m.shape[1]:,} by {m.shape[0]:,}" for name, m in matrices.items())
         raise InputError(f"The {kind}'s matrices differ in size: {sizes}. Subset the whole object in R.")
-
-
-def _layer_name(name: str) -> str:
-    return "flag" if name.lower() == "flags" else name
 
 
 def _table(
@@ -106,39 +111,53 @@ def _table(
     return columns, packed["rows"]
 
 
-def _limma_values(kind: str, matrices: Mapping[str, Floats], layers: dict[str, Any]) -> Floats:
-    """The log2 values; raw intensities are added to `layers`."""
-    if kind == "EList":
-        return matrices["E"]
-    if kind == "MAList":
-        return _r_slides.interleave(matrices["A"] - matrices["M"] / 2, matrices["A"] + matrices["M"] / 2)
+def _of_limma(
+    kind: str, matrices: Mapping[str, Floats], layers: dict[str, Any], obs: pd.DataFrame, var: pd.DataFrame
+) -> AnnData:
+    if kind in ("EList", "MAList"):
+        logs = matrices.get("E")
+        if kind == "MAList":
+            logs = _r_slides.interleave(matrices["A"] - matrices["M"] / 2, matrices["A"] + matrices["M"] / 2)
+        adata = from_values(logs, "log2", obs, var, f"the {kind}")
+        adata.layers.update(layers)
+        return adata
     for name, end in (("foreground", ""), ("background", "b")):
         if kind == "EListRaw" and f"E{end}" in matrices:
             layers[name] = matrices[f"E{end}"]
         elif {f"G{end}", f"R{end}"} <= matrices.keys():
             layers[name] = _r_slides.interleave(matrices[f"G{end}"], matrices[f"R{end}"])
     foreground = layers["foreground"]
-    return np.log2(foreground, out=np.full_like(foreground, np.nan), where=foreground > 0)
+    logs = np.log2(foreground, out=np.full_like(foreground, np.nan), where=foreground > 0)
+    return AnnData(logs, obs=obs, var=var, layers=layers)
 
 
-def _assay_values(assay: str, layers: dict[str, Any]) -> Any:
+def _of_assay(assay: str, layers: dict[str, Any], obs: pd.DataFrame, var: pd.DataFrame) -> AnnData:
     """Log values move from `layers` to X. Others stay there, and X is their logarithm."""
-    matrix = layers[assay]
-    if assay.lower() not in _LINEAR_ASSAYS and is_log(matrix):
-        return layers.pop(assay)
-    logs = matrix.copy()
-    entries = logs.data if sparse.issparse(logs) else logs
-    negative = np.count_nonzero(entries < 0)
-    np.maximum(entries, 0, out=entries)
-    how = "log2(x + 1)" + (f", with {negative:,} negative values as zero" if negative else "")
-    if assay.lower() == "counts":
-        how = "log2(x + 1) after scaling each sample to the mean library size"
-        totals = np.ravel(logs.sum(axis=1)) if sparse.issparse(logs) else np.nansum(logs, axis=1)
-        sizes = np.divide(totals, np.nanmean(totals), out=np.ones_like(totals), where=totals != 0)
-        entries /= sizes.repeat(np.diff(logs.indptr)) if sparse.issparse(logs) else sizes[:, None]
-    np.log2(entries + 1, out=entries)
-    warn(f"The assay {assay!r} is not on a log scale. X is {how}; the values are in layers[{assay!r}].")
-    return logs
+    scale = _scale(assay, layers[assay], obs)
+    if scale == "log2" and assay == "X":  # an AnnData's own, of which R knows no more than Python
+        return AnnData(layers.pop(assay), obs=obs, var=var, layers=layers)
+    given = layers[assay].copy() if scale == "linear" else layers.pop(assay)
+    adata = from_values(given, scale, obs, var, f"the assay {assay!r}")
+    if values.COUNTS in adata.layers and values.COUNTS in layers:
+        others = layers.pop(values.COUNTS)
+        if (others != adata.layers[values.COUNTS]).sum():
+            layers["other_counts"] = others
+    if scale == "linear" and values.COUNTS not in adata.layers:
+        warn(f"The assay {assay!r} is not on a log scale. X is log2(x + 1); the values are in its layer.")
+    adata.layers.update(layers)
+    return adata
+
+
+def _scale(assay: str, matrix: Any, obs: pd.DataFrame) -> str:
+    if assay.lower() == values.COUNTS:
+        return "counts"
+    (sample,) = values.samples(matrix)
+    large = np.nanmax(values.entries(matrix), initial=0) > values.LARGEST_LOG2
+    counted = evidence.are_counts(sample, math.prod(matrix.shape)) or evidence.are_scaled_counts(sample)
+    if assay.lower() in _LINEAR_ASSAYS or large or counted:
+        return "linear"
+    from_two_channels = "channel_count" in obs and (obs["channel_count"].astype(str) == "2").all()  # GEO's
+    return "log2ratio" if from_two_channels and evidence.are_centred(sample) else "log2"
 
 
 def _var(
@@ -183,12 +202,15 @@ def _add_layout(adata: AnnData, sizes: list[int]) -> None:
             adata.var[name] = place
 
 
-def _tidy_flags(adata: AnnData, *, raw: bool) -> None:
-    """Flags as small integers, and without the weights that only repeat them for limma."""
-    flag = adata.layers.get("flag")
-    if not isinstance(flag, np.ndarray):
+def _tidy_flags(adata: AnnData, *, imagene: bool) -> None:
+    """Flags as small integers on GenePix's scale, and without the weights that only repeat them for limma."""
+    name = next((name for name in adata.layers if str(name).lower() in ("flag", "flags")), None)
+    if name is None or not isinstance(flag := adata.layers[name], np.ndarray):
         return
-    if np.array_equal(flag, np.clip(np.rint(flag), -128, 127)):
-        adata.layers["flag"] = flag.astype(np.int8)
-    if raw and "weight" in adata.layers and np.array_equal(adata.layers["weight"], flag >= MIN_FLAG):
-        del adata.layers["weight"]
+    del adata.layers[name]
+    if imagene:
+        flag = _formats.FORMATS["imagene"].as_genepix(flag)
+    whole = np.array_equal(flag, np.clip(np.rint(flag), -128, 127))
+    adata.layers["flag"] = flag.astype(np.int8) if whole else flag
+    if is_raw(adata) and np.array_equal(adata.layers.get(values.WEIGHT), flag >= MIN_FLAG):
+        del adata.layers[values.WEIGHT]

@@ -12,6 +12,8 @@ from pyquantbio.io._targets import DYES
 from pyquantbio.stats.arrays import Floats
 
 _BY_DYE = re.compile(r"(?i)(.*?)[_. ]?cy([35])")
+# How limma names the further columns of ImaGene's two files.
+_IMAGENE = {"G ": "Cy3", "R ": "Cy5"}
 
 
 def interleave(green: Floats, red: Floats) -> Floats:
@@ -21,7 +23,9 @@ def interleave(green: Floats, red: Floats) -> Floats:
 
 def channel_layers(matrices: Mapping[str, Floats]) -> dict[str, Floats]:
     """A layer from each slide-by-spot matrix, or from each pair such as ``x_Cy3`` and ``x_Cy5``."""
-    return {name: interleave(*pair) for name, pair in _pairs(matrices).items()}
+    by_dye = {name: f"{name[2:]}_{_IMAGENE[name[:2]]}" for name in matrices if name[:2] in _IMAGENE}
+    renamed = {by_dye.get(name, name): matrix for name, matrix in matrices.items()}
+    return {name: interleave(*pair) for name, pair in _pairs(renamed).items()}
 
 
 def slide_matrices(layers: Mapping[str, Floats], slides: layout.Slides) -> dict[str, Floats]:

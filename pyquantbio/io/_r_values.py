@@ -9,8 +9,8 @@ import polars as pl
 from scipy import sparse
 
 from pyquantbio._data import values
-from pyquantbio._data.sums import group_sums
-from pyquantbio.errors import InputError
+from pyquantbio._runtime import limits
+from pyquantbio.bridge import Cast
 from pyquantbio.io._samples import storable
 from pyquantbio.io._spots import unique_names
 
@@ -19,6 +19,8 @@ GENE_COLUMNS = {"id": "ID", "name": "Name", "block": "Block", "row": "Row", "col
 PRINTER = {"ngrid_r": "ngrid.r", "ngrid_c": "ngrid.c", "nspot_r": "nspot.r", "nspot_c": "nspot.c"}
 # pp.normalize's default.
 MIN_FLAG = -50
+# The key in uns of an ExpressionSet's platform.
+ANNOTATION = "annotation"
 
 _LARGEST_R_INTEGER = 2**31 - 1
 
@@ -48,29 +50,25 @@ def pack_frame(frame: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def pack_matrix(matrix: Any) -> Any:
-    """A matrix in memory, transposed; the rows of CSR are the columns of R's dgCMatrix."""
+def pack_matrix(matrix: Any, factor: float = 1) -> Any:
+    """A matrix from `in_memory` times `factor`, transposed; the rows of CSR are a dgCMatrix's columns."""
     if not sparse.issparse(matrix):
-        return matrix.T
-    rows = matrix.tocsr()
-    return {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": rows.shape[::-1]}
+        return matrix.T if factor == 1 else matrix.T * factor
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    limits.check(matrix.nnz, _LARGEST_R_INTEGER, "values that R's sparse matrices hold", "The matrix")
+    return {
+        "data": Cast(matrix.data, "double", factor),
+        "indices": Cast(matrix.indices, "integer"),
+        "indptr": Cast(matrix.indptr, "integer"),
+        "shape": matrix.shape[::-1],
+    }
 
 
 def in_memory(matrix: Any, *, keep_sparse: bool) -> Any:
-    """A float64 copy of a matrix of any storage."""
-    if keep_sparse and sparse.issparse(next(values.blocks(matrix))[2]):
-        stack = sparse.hstack if getattr(matrix, "format", None) == "csc" else sparse.vstack
-        return stack([block for _, _, block in values.blocks(matrix)], format="csr", dtype=float)
-    return values.dense(matrix)
-
-
-def is_log(matrix: Any, factor: float = 1.0) -> bool:
-    """Whether the package's methods would take these values for logarithms."""
-    try:
-        group_sums(matrix, np.zeros(matrix.shape[0], dtype=int), 1, factor=factor)
-    except InputError:
-        return False
-    return True
+    """A matrix of any storage as a float64 array, or as CSR, which may be no copy."""
+    return values.in_memory(matrix) if keep_sparse and values.is_sparse(matrix) else values.dense(matrix)
 
 
 def _items(packed: Mapping[str, Any], skipped: list[str]) -> Iterator[tuple[str, Any]]:

@@ -75,8 +75,7 @@ def read_scan(
     layers |= {layer: numbers[_OTHER + layer] for layer in others}
     flag = np.nan_to_num(numbers.get("flag", np.zeros(spots.height)))
     if format.flags is not None:
-        known = {0: 0, **format.flags}
-        flag = np.select([flag == code for code in known], list(known.values()), _formats.BAD)
+        flag = format.as_genepix(flag)
     elif table.header[-1] == wanted.get("flag") and _CUT_FLAG.search(table.data[-5:]):
         raise InputError(f"{table.name} is truncated inside its last flag. Copy or export it again.")
     used = {key: name for key, name in wanted.items() if key in _formats.INTENSITIES}

@@ -184,8 +184,7 @@ def test_a_backed_object_is_written_like_one_in_memory(tmp_path):
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 def test_counts_are_not_written_or_read_as_logs(storage):
     counts = np.array([[0, 100, 300], [0, 50, 150], [0, 0, 0]], dtype=float)
-    with pytest.warns(PyQuantBioWarning, match="'counts' is not on a log scale"):
-        back = there_and_back(small(storage(counts)), "SingleCellExperiment")
+    back = there_and_back(small(storage(counts)), "SingleCellExperiment")
     np.testing.assert_array_equal(sparse.csr_array(back.layers["counts"]).toarray(), counts)
     np.testing.assert_allclose(back.to_df(), np.log2([[1, 51, 151], [1, 51, 151], [1, 1, 1]]))
     with pytest.raises(InputError, match="counts or linear values"):

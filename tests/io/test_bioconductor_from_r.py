@@ -120,8 +120,7 @@ def test_an_elistraw_is_raw_and_the_only_readable_object_needs_no_name(made):
 
 
 def test_small_counts_are_known_by_their_name_and_another_assay_can_be_chosen(made):
-    with pytest.warns(PyQuantBioWarning, match="library size"):
-        adata = pqb.io.read_r(made[0] / "ranged.rds")
+    adata = pqb.io.read_r(made[0] / "ranged.rds")
     assert sparse.issparse(adata.X)
     np.testing.assert_allclose(adata.X.toarray(), np.log2([[3, 1, 1], [1, 2, 2]]))
     assert adata.var["start"].tolist() == [5, 1, 7]
@@ -130,7 +129,7 @@ def test_small_counts_are_known_by_their_name_and_another_assay_can_be_chosen(ma
 
 
 def test_linear_values_are_logged_and_scanpys_base_is_kept(made):
-    with pytest.warns(PyQuantBioWarning, match="1 negative values as zero"):
+    with pytest.warns(PyQuantBioWarning, match="1 of 4 values .* negative"):
         np.testing.assert_array_equal(pqb.io.read_r(made[0] / "linear.rds").X, [[0, 2], [10, 3]])
     assert pqb.io.read_r(made[0] / "scanpy.rds").uns["log1p"] == {"base": np.e}
 
@@ -141,7 +140,7 @@ def test_linear_values_are_logged_and_scanpys_base_is_kept(made):
         ("several.RData", {}, r"RG \(RGList\), MA \(MAList\). Choose one with name="),
         ("several.RData", {"name": "rg"}, r"no object named 'rg'.*targets \(data.frame\)"),
         ("several.RData", {"name": "targets"}, "has class data.frame"),
-        ("fit.rds", {}, "class MArrayLM"),
+        ("fit.rds", {}, "no tests yet. Run eBayes"),
         ("short.rds", {}, "targets table has 3 rows, but its values need 4"),
         ("no_A.rds", {}, "no numeric A matrix"),
         ("ranged.rds", {"assay": "tpm"}, "The assays are: counts, vst"),
