@@ -38,13 +38,16 @@ stock_one_colour <- function(layers, options, printer = NULL) {
   if (raw) E <- stock_background(E, layers$background, options, printer)
   if (options$iterated_log) E <- log2(replace(E, which(E <= 0), NA))
   E[which(layers$weight <= 0 | raw & E <= 0)] <- NA
-  arguments <- list(if (raw) new("EListRaw", list(E = E)) else E, options$between)
+  usable <- colSums(!is.na(E)) > 0
+  arguments <- list(E[, usable, drop = FALSE], options$between)
+  if (raw) arguments[[1]] <- new("EListRaw", list(E = arguments[[1]]))
   if (options$between == "cyclicloess") {
     arguments$span <- options$span
     if ("adaptive.span" %in% names(formals(normalizeCyclicLoess))) arguments$adaptive.span <- FALSE
   }
   normalized <- do.call(normalizeBetweenArrays, arguments)
-  if (raw) normalized$E else normalized
+  E[, usable] <- if (raw) normalized$E else normalized
+  E
 }
 
 # log2(1 + counts), with each sample scaled to the mean of the effective library sizes.

@@ -100,7 +100,7 @@ def normalize(
         raise InputError("normalize would overwrite X in the backed file. Call .to_memory() first.")
 
     raw = "foreground" in adata.layers
-    data = describe(adata, layer=None if raw else _first_input(adata), log_base=log_base)
+    data = describe(adata, log_base=log_base) if raw else _first_input(adata, log_base)
     of_counts = data.kind == "counts" and not raw
     factor = _factor_of_x(adata, data, log_base)
     between = _between(data, between, of_counts)
@@ -137,11 +137,15 @@ def normalize(
     return adata if copy else None
 
 
-def _first_input(adata: AnnData) -> str | None:
+def _first_input(adata: AnnData, log_base: float | None) -> Data:
+    """The values, and the size factors, from before any earlier call."""
     earlier = steps.find(adata, "normalize")
     if earlier and earlier.params.get("counts"):
-        return values.COUNTS
-    return values.UNNORMALIZED if values.UNNORMALIZED in adata.layers else values.before_effects(adata)
+        written = [slot[1] for slot in earlier.writes if slot[0] == "obs"]
+        obs = adata.obs.drop(columns=written, errors="ignore")
+        return replace(describe(adata, layer=values.COUNTS), size_factors=depth.own_size_factors(obs))
+    layer = values.UNNORMALIZED if values.UNNORMALIZED in adata.layers else values.before_effects(adata)
+    return describe(adata, layer=layer, log_base=log_base)
 
 
 def _kept_input(adata: AnnData, data: Data) -> Writes:

@@ -175,7 +175,7 @@ def test_sparse_natural_logs_come_back_sparse_in_log2(storage):
 
 
 def test_a_backed_object_is_written_like_one_in_memory(tmp_path):
-    adata = small(sparse.csc_matrix(np.eye(4) / 3))
+    adata = small(sparse.csc_matrix(np.tri(4) / 3))
     adata.write_h5ad(tmp_path / "backed.h5ad")
     back = there_and_back(ad.read_h5ad(tmp_path / "backed.h5ad", backed="r"), "SummarizedExperiment")
     np.testing.assert_array_equal(back.X.toarray(), adata.X.toarray())
@@ -186,7 +186,7 @@ def test_counts_are_not_written_or_read_as_logs(storage):
     counts = np.array([[0, 100, 300], [0, 50, 150], [0, 0, 0]], dtype=float)
     back = there_and_back(small(storage(counts)), "SingleCellExperiment")
     np.testing.assert_array_equal(sparse.csr_array(back.layers["counts"]).toarray(), counts)
-    np.testing.assert_allclose(back.to_df(), np.log2([[1, 51, 151], [1, 51, 151], [1, 1, 1]]))
+    np.testing.assert_allclose(back.to_df(), np.log2([[1, 76, 226], [1, 76, 226], [1, 1, 1]]))
     with pytest.raises(InputError, match="counts or linear values"):
         pqb.io.to_r(small(storage(counts)), kind="EList")
 

@@ -51,7 +51,9 @@ save(RG, MA, targets, file = file.path(paths$out, "several.RData"))
 save(raw, targets, file = file.path(paths$out, "one.RData"))
 give(
   R = RG$R, Gb = RG$Gb, M = MA$M, A = MA$A, genes = RG$genes,
-  top = reference_limma(MA, MA$targets, "swirl", "wild type")
+  top = topTable(
+    eBayes(lmFit(MA, modelMatrix(MA$targets, ref = "wild type"))), number = Inf, sort.by = "none"
+  )[c("logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B")]
 )
 """
 
@@ -85,7 +87,7 @@ def test_an_malist_is_normalised_and_its_weights_reach_limma(made):
     assert steps.find(adata, "read_r").params["normalized"] is True
     with pytest.warns(PyQuantBioWarning, match="13 of 8,448"):
         pqb.tl.limma(adata, "target", group="swirl", reference="wild type")
-    np.testing.assert_allclose(adata.varm["limma"], r["top"], rtol=1e-9, atol=1e-10)
+    np.testing.assert_allclose(adata.varm["limma"][r["top"].columns], r["top"], rtol=1e-9, atol=1e-10)
 
 
 def test_without_annotation_spots_are_numbered_and_placed_by_the_printer(made):
