@@ -35,7 +35,7 @@ class ModelFrame:
         formula, technical = request.formula(obs), technical_columns(obs)
         reference, is_reference = _common_reference(obs, request, formula) if technical else (None, False)
         is_sample = ~np.broadcast_to(is_reference, len(obs))
-        obs = obs[request.columns(obs)]
+        obs = obs[list(dict.fromkeys(formula.columns + technical))]
         rows = _labelled_rows(obs, is_sample)
         obs = obs if rows.all() else obs[rows]
         if technical and not repeats(codes_of(obs, technical[:1])):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyquantbio._design.agreement import GuardSample, UnitEvidence
 from pyquantbio._design.design import Design
 from pyquantbio._design.levels import is_numeric
 from pyquantbio._design.matrix import MOST_COEFFICIENTS
+from pyquantbio._design.random_terms import repeats
 from pyquantbio._design.syntax import in_backticks
 from pyquantbio._design.variables import Numbers
 from pyquantbio.errors import InputError, listing
@@ -69,7 +71,7 @@ def check_no_forgotten_unit(
     if design.request.random == [] or sum(design.coding.sizes) >= MOST_COEFFICIENTS:
         return
     rows = guard_sample.choose_rows(design)
-    columns = _shared_labels(obs.iloc[rows.in_obs], design, rows.merged)
+    columns = _shared_labels(obs.iloc[rows.in_obs], design, rows)
     if not columns:
         return
     study, cells = guard_sample.read(design, rows, sample, counts), cells and not rows.are_merged
@@ -77,24 +79,45 @@ def check_no_forgotten_unit(
     units = [(column, found) for column, found in judged if _is_unit(column, found, study, cells)]
     if units:
         units.sort(key=lambda unit: (not unit[0].is_named_like_unit, n_levels(unit[0].codes)))
-        raise _refusal(design, *units[0], rows.treatment, [column.name for column, _ in units[1:]])
+        (unit, found), *others = units
+        advice = _advice(design, unit, found, rows.treatment)
+        treated = repr(":".join(_tested_columns(design))) if design.tested else "the treatment"
+        also = f" (as does {listing((repr(other.name) for other, _ in others), 3)})" if others else ""
+        raise InputError(
+            f"{unit.name!r} looks like the unit that received {treated}{also}: rows that share it agree "
+            f"across genes, so they are not independent. {advice} if it is no unit."
+        )
 
 
-def _shared_labels(obs: pd.DataFrame, design: Design, merged: Codes) -> list[_Column]:
-    slopes = [p.variable.column for term in design.coding.terms for p in term if isinstance(p, Numbers)]
-    slopes += [column for term in design.random if term.slope is not None for column in term.columns]
-    technical = [term.name for term in design.random if term.implied]
+def _shared_labels(obs: pd.DataFrame, design: Design, rows: guard_sample.ChosenRows) -> list[_Column]:
+    """The columns that could be a unit: their labels are repeated in a way that the model does not know."""
+    known = [p.variable.column for term in design.coding.terms for p in term if isinstance(p, Numbers)]
+    known += [column for term in design.random if term.slope is not None for column in term.columns]
+    known += [term.name for term in design.random if term.implied] + _tested_columns(design)
     found = []
     for name, labels in obs.items():
-        if name in slopes + technical or (is_numeric(labels) and (labels.dropna() % 1 != 0).any()):
+        if name in known or (is_numeric(labels) and (labels.dropna() % 1 != 0).any()):
             continue
         codes = pd.factorize(labels if labels.dtype != object else labels.map(str, na_action="ignore"))[0]
-        codes = np.where(codes < 0, -1 - merged, codes)  # a row without a label shares it with no other
-        if nested(merged, codes):
-            column = _Column(str(name), labels, pd.factorize(per_level(merged, codes))[0])
-            shared = 1 < n_levels(column.codes) < len(column.codes)
-            found += [column] * (shared and (column.is_named_like_unit or not column.describes_rows))
+        codes = np.where(codes < 0, -1 - rows.merged, codes)  # a row without a label shares it with no other
+        if not nested(rows.merged, codes):
+            continue
+        column = _Column(str(name), labels, pd.factorize(per_level(rows.merged, codes))[0])
+        # Of a term of the model, only its interaction with the treatment can be missing.
+        shared = combine(column.codes, rows.treatment) if name in design.columns else column.codes
+        if (
+            repeats(shared)
+            and column.codes.any()
+            and (column.is_named_like_unit or not column.describes_rows)
+        ):
+            found.append(column)
     return found
+
+
+def _tested_columns(design: Design) -> list[str]:
+    parts = [part for place in design.tested for part in design.coding.terms[place]]
+    columns = ([part.variable.column] if isinstance(part, Numbers) else part.columns for part in parts)
+    return list(dict.fromkeys(chain.from_iterable(columns)))
 
 
 def _is_unit(column: _Column, found: UnitEvidence, study: GuardSample, cells: bool) -> bool:
@@ -123,30 +146,20 @@ def _spare_clusters(codes: Codes, treatment: Codes) -> float:
     return float((np.bincount(group, sizes) ** 2 / np.bincount(group, sizes**2) - 1).sum())
 
 
-def _refusal(
-    design: Design, unit: _Column, found: UnitEvidence, treatment: Codes, also: list[str]
-) -> InputError:
-    tested = [part for place in design.tested for part in design.coding.terms[place]]
-    columns = [c for p in tested for c in ([p.variable.column] if isinstance(p, Numbers) else p.columns)]
-    in_group, request = list(dict.fromkeys([unit.name, *columns])), design.request
-    is_crossed = not nested(unit.codes, treatment) and found.within_groups
-    is_fixed = unit.name in design.columns and not any(unit.name in term.columns for term in design.random)
-    if request.design is None:
-        # Labels that mean nothing across groups are numbers within each group.
-        term = ":".join(in_group) if is_crossed and not found.across_groups and not is_fixed else unit.name
-        advice = f'Pass random="{term}"' if not request.random else f'Add "{term}" to random='
-        advice += " instead of naming it in fixed=" * is_fixed
-    else:
-        terms = [[unit.name]] * (unit.name not in design.columns) + [in_group] * is_crossed or [[unit.name]]
-        bars = (f"(1 | {':'.join(map(in_backticks, term))})" for term in terms)
-        advice = f"Add {' + '.join(bars)} to the formula"
-    otherwise = (
-        "drop the column" if request.random else "random=[]" if request.design is None else "pass random=[]"
-    )
-    treated = repr(":".join(dict.fromkeys(columns))) if columns else "the treatment"
-    others = f" (as does {listing(map(repr, also), 3)})" if also else ""
-    return InputError(
-        f"{unit.name!r} looks like the unit that received {treated}{others}: rows "
-        f"that share it agree across genes, so they are not independent. {advice}, or {otherwise} if it is "
-        "no unit."
-    )
+def _advice(design: Design, unit: _Column, found: UnitEvidence, treatment: Codes) -> str:
+    """The term that the design lacks, as its user would write it."""
+    request, in_group = design.request, [unit.name, *_tested_columns(design)]
+    is_crossed = found.within_groups and not nested(unit.codes, treatment)
+    is_in_model = unit.name in design.columns
+    if request.design is not None:
+        terms = [] if is_in_model else [[unit.name]]
+        terms += [in_group] if is_crossed or is_in_model else []
+        bars = " + ".join(f"(1 | {':'.join(map(in_backticks, term))})" for term in terms)
+        way_out = "drop the column" if request.random else "pass random=[]"
+        return f"Add {bars} to the formula, or {way_out}"
+    # Labels that mean nothing across groups are numbers within each group.
+    term = ":".join(in_group) if is_crossed and not (found.across_groups or is_in_model) else unit.name
+    instead = " instead of naming it in fixed=" if is_in_model else ""
+    if request.random:
+        return f'Add "{term}" to random={instead}, or drop the column'
+    return f'Pass random="{term}"{instead}, or random=[]'

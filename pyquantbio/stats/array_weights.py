@@ -156,9 +156,7 @@ def _evenly(ordered: Codes, most: int) -> Codes:
     return ordered[np.linspace(0, len(ordered) - 1, min(most, len(ordered))).round().astype(int)]
 
 
-def _spread_beyond_chance(
-    products: Floats, expected: Floats, projection: Floats, array: Codes
-) -> float:
+def _spread_beyond_chance(products: Floats, expected: Floats, projection: Floats, array: Codes) -> float:
     """1 - (F*/F)^2, for the part of D = sum_g (zz' - M) that variance factors explain. F* is just significant.
 
     M is the `projection`, of rank d. Array i's factor moves D along M E_i M, where E_i picks its rows.
