@@ -1,0 +1,119 @@
+"""The best splits of all genes at once, by Newton's method within bounds (Bertsekas 1982)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyquantbio.stats.arrays import Floats, Mask
+from pyquantbio.stats.reml.criterion import Criterion, Prior, Slopes
+from pyquantbio.stats.reml.layout import Layout
+from pyquantbio.stats.reml.products import ByGene, Products
+from pyquantbio.stats.reml.small_matrices import diagonal, dot, inverse_root, outer, solve
+
+# Here a term's variance is millions of times the residual's, and the traces have half of their digits left.
+LARGEST_SPLIT = 16.0
+# Newton's method squares the error, so a last step of this size leaves one of about 1e-6.
+LAST_STEP = 1e-3
+# Added to the curvature, for a term of which a gene's values say nothing.
+RIDGE = 1e-7
+
+_LONGEST_STEP = 2.0
+_MOST_STEPS = 60
+_ROUNDING = 1e-13
+_SHARP = 8.0  # a curvature that gives a split to about 0.5
+_PRESENT, _FAR_SPLIT = 0.5, 5.0
+_TYPICAL_SPLIT = 1.5
+_REAL_GAIN = 1e-4
+
+
+@dataclass(frozen=True)
+class Minimum(ByGene):
+    """`value` and the expected `curvature` along each split are those before the last, short step."""
+
+    splits: Floats
+    value: Floats
+    curvature: Floats
+    converged: Mask
+
+
+def best_splits(layout: Layout, products: Products) -> Minimum:
+    """REML's splits.
+
+    A small, unbalanced study can have two maxima, with a term present at one and absent at the other. So
+    where the likelihood is flat, the search starts again with each term switched off, or on.
+    """
+    flat = Prior.flat(*products.level_weight.shape)
+    best = descend(layout, products, flat, first_splits(layout, products))
+    for k in range(len(layout.terms)):
+        genes = np.flatnonzero(best.curvature[:, k] < _SHARP)
+        if not len(genes):
+            continue
+        start = best.splits[genes]
+        start[:, k] = np.where(start[:, k] > _PRESENT, 0, _FAR_SPLIT)
+        other = descend(layout, products[genes], flat[genes], start)
+        better = other.value < best.value[genes] - _REAL_GAIN
+        best[genes[better]] = other[better]
+    return best
+
+
+def first_splits(layout: Layout, products: Products) -> Floats:
+    """From quadratic forms set equal to their expectations (Rao's MINQUE).
+
+    That is one step of Fisher's scoring in the components. In a balanced design it gives Henderson's, which
+    are REML's if none is negative.
+    """
+    shape = products.level_weight.shape
+    at = Criterion(layout, products, Prior.flat(*shape), np.full(shape, _TYPICAL_SPLIT))
+    slopes = at.slopes()
+    step = -solve(free_root(slopes.expected, np.ones(shape, bool)), slopes.gradient) * at.stretch
+    residual = np.maximum(1 - dot(at.scale_slope, step) / at.df, 0.01)
+    ratios = np.maximum(at.ratios + step / residual[:, None], 0)
+    return np.log1p(products.level_weight * ratios)
+
+
+def descend(
+    layout: Layout, products: Products, prior: Prior, start: Floats, last_step: float = LAST_STEP
+) -> Minimum:
+    """The minimum below `start`. A step that does not lower the criterion is shortened."""
+    splits = np.clip(start, 0, LARGEST_SPLIT)
+    slopes = Criterion(layout, products, prior, splits).slopes()
+    found = Minimum(splits, slopes.value, diagonal(slopes.expected), np.ones(len(splits), bool))
+    moving, step = np.arange(len(splits)), _newton_step(splits, slopes)
+    for _ in range(_MOST_STEPS):
+        trial = np.clip(splits[moving] + step[moving], 0, LARGEST_SPLIT)
+        arrived = np.abs(step[moving]).max(axis=1, initial=0) < last_step
+        splits[moving[arrived]] = trial[arrived]
+        if arrived.any():
+            moving, trial, products, prior = (x[~arrived] for x in (moving, trial, products, prior))
+        if not len(moving):
+            break
+        slopes = Criterion(layout, products, prior, trial).slopes()
+        better = slopes.value - found.value[moving] <= _ROUNDING * np.abs(slopes.value)
+        step[moving] = np.where(better[:, None], _newton_step(trial, slopes), step[moving] / 3)
+        found[moving[better]] = Minimum(trial, slopes.value, diagonal(slopes.expected), better)[better]
+    found.converged[moving] = False
+    return found
+
+
+def free_root(curvature: Floats, free: Mask) -> Floats:
+    """The `inverse_root` of the curvature among the splits that are `free`."""
+    among = curvature * outer(free, free)
+    diagonal(among)[:] += RIDGE * free
+    return inverse_root(among)
+
+
+def curvature_root(slopes: Slopes, free: Mask) -> Floats:
+    """The `free_root` of the Hessian, or of its expectation where the criterion is not convex."""
+    root = free_root(slopes.hessian, free)
+    bent = ((diagonal(root) == 0) & free).any(axis=1)
+    root[bent] = free_root(slopes.expected[bent], free[bent])
+    return root
+
+
+def _newton_step(splits: Floats, slopes: Slopes) -> Floats:
+    """A split that is pressed against a bound goes to it, and the others take Newton's step."""
+    to_bound = np.where(slopes.gradient > 0, -splits, LARGEST_SPLIT - splits)
+    free = np.abs(to_bound) > LAST_STEP
+    step = np.where(free, -solve(curvature_root(slopes, free), slopes.gradient), to_bound)
+    longest = np.abs(step).max(axis=1, initial=_LONGEST_STEP)
+    return step * (_LONGEST_STEP / longest)[:, None]
