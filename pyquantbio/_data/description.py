@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data import depth, evidence, layout, values
@@ -68,6 +69,12 @@ def describe(
     if data.kind != "counts" and _is_z_scored(adata, data, sample):
         raise _scaled(layer)
     return data
+
+
+def cells_in_sums(obs: pd.DataFrame) -> Floats | None:
+    """The number of cells behind each row, where the rows are sums of cells."""
+    numbers = (obs[name].to_numpy(float) for name in _SUMMED if name in obs and obs[name].dtype.kind in "iuf")
+    return next((np.maximum(each, 1) for each in numbers if np.isfinite(each).all()), None)
 
 
 def describe_logs(adata: AnnData, *, layer: str | None = None, log_base: float | None = None) -> Data:

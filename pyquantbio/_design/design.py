@@ -85,6 +85,11 @@ class Design:
         return [name for name, kept in zip(self.coding.names, self._span.kept, strict=True) if kept]
 
     @cached_property
+    def term_of(self) -> Codes:
+        """The place of each coefficient's term, or -1 for the intercept."""
+        return np.asarray(self.coding.term_of)[self._span.kept]
+
+    @cached_property
     def contrasts(self) -> list[Contrast]:
         return [replace(c, vector=c.vector[self._span.kept]) for c in self._estimable.contrasts]
 

@@ -6,3 +6,4 @@ from ._gene_sets import gene_sets as gene_sets
 from ._markers import markers as markers
 from ._quantile_lines import quantile_lines as quantile_lines
 from ._results import results as results
+from ._variance_shares import variance_shares as variance_shares

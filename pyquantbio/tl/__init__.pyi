@@ -8,5 +8,6 @@ from ._markers import markers as markers
 from ._mixed_model import mixed_model as mixed_model
 from ._quantile_regression import quantile_regression as quantile_regression
 from ._rank_markers import rank_markers as rank_markers
+from ._reml import reml as reml
 from ._to_scanpy import to_scanpy as to_scanpy
 from ._zscores import zscores as zscores

@@ -1,0 +1,1 @@
+"""The general mixed model: REML for each gene, moderated across genes."""

@@ -1,0 +1,28 @@
+"""The mixed model, for a methods paragraph."""
+
+from pyquantbio._results.wording import FDR_SENTENCE, Params
+
+
+def _reml(p: Params) -> str:
+    facts = p["facts"]
+    said = [
+        f"Each gene was tested for {facts['hypothesis']} in the model {facts['terms']}, fitted by restricted "
+        "maximum likelihood, with Satterthwaite's degrees of freedom (Kuznetsova et al. 2017)."
+    ]
+    if p["kind"] == "counts":
+        said.append("Log counts per million had precision weights from the same model (Law et al. 2014).")
+    if p["weights"]:
+        said.append("Samples or units were weighted by their estimated precision where it clearly differed.")
+    if p["moderate"]:
+        split = ", and so was their split between the random terms" if len(facts["random"]) else ""
+        said.append(f"Variances were moderated across genes with limma (Ritchie et al. 2015){split}.")
+    return " ".join([*said, FDR_SENTENCE])
+
+
+SENTENCES = {"reml": _reml}
+CITATIONS = {
+    "Kuznetsova et al. 2017": "lmerTest package: tests in linear mixed effects models. Journal of "
+    "Statistical Software 82(13):1-26.",
+    "Law et al. 2014": "voom: precision weights unlock linear model analysis tools for RNA-seq read counts. "
+    "Genome Biology 15:R29.",
+}
