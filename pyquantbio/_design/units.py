@@ -31,7 +31,9 @@ _UNIT_NAME = re.compile(
     r"(donor|patient|subject|individual|participant|animal|mouse|rat|litter|cage|sample|orig.ident)s?"
     r"[_. ]?(id|name|no|number)?"
 )
-_KIND_NAME = re.compile(r"type|cluster|leiden|louvain|snn|annot|class|lineage|phase|stage|grade|sex|gender")
+_KIND_NAME = re.compile(
+    r"type|cluster|leiden|louvain|snn|annot|class|lineage|phase|stage|grade|sex|gender|time|visit"
+)
 
 
 @dataclass(frozen=True)

@@ -204,3 +204,8 @@ def test_no_kind_of_column_or_of_storage_trips_the_guard(tmp_path):
         assert refusal(odd, matrix).startswith("'x' looks like the unit that received 'condition': ")
     assert not refusal(odd, np.zeros_like(values))
     assert not refusal(odd, np.full_like(values, np.nan))
+
+
+@pytest.mark.parametrize("name", ["cell_type", "seurat_clusters", "timepoint"])
+def test_a_column_that_is_named_as_a_kind_is_no_unit(name):
+    assert not refusal(*study("one shared", 10, donor_sd=1, name=name))
