@@ -89,6 +89,7 @@ VALUES = together(
 )
 
 NO_REPORT = flag("--no-report", bool, "Skip report.html.")
+EXCEL = flag("--excel", bool, "Also write results.xlsx, a workbook in which gene names stay text.")
 GROUPBY = click.option("--groupby", default="target", help="The column that holds the groups. [target]")
 
 

@@ -93,7 +93,7 @@ def _write_tables(result: AnnData, folder: Path) -> None:
 
 
 def publish(
-    result: AnnData, samples: AnnData | None, folder: Path, *, report: bool, excel: bool = False
+    result: AnnData, samples: AnnData | None, folder: Path, *, report: bool, excel: bool | None = None
 ) -> None:
     """Write all of the files or none, in the place of our earlier ones, and say what was found."""
     with replacing(folder, _KIND) as scratch, ThreadPoolExecutor(1) as beside:
