@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
+import numpy as np
 import pandas as pd
 import polars as pl
 from anndata import AnnData
+from scipy import sparse
 
 import pyquantbio as pqb
 from pyquantbio._methods.markers import ranking
@@ -92,6 +94,18 @@ def _write_tables(result: AnnData, folder: Path) -> None:
         as_written(table).write_csv(folder / name, separator="\t", null_value="NA")
 
 
+def _without_matrices_on_disk(adata: AnnData) -> AnnData:
+    """Copying them would take longer than the analysis, and as much space as INPUT."""
+    if not _is_on_disk(adata):
+        return adata
+    return AnnData(obs=adata.obs, var=adata.var, uns=adata.uns, varm=dict(adata.varm))
+
+
+def _is_on_disk(adata: AnnData | None) -> bool:
+    matrices = [] if adata is None else [adata.X, *adata.layers.values()]
+    return not all(each is None or isinstance(each, np.ndarray) or sparse.issparse(each) for each in matrices)
+
+
 def publish(
     result: AnnData, samples: AnnData | None, folder: Path, *, report: bool, excel: bool | None = None
 ) -> None:
@@ -99,8 +113,8 @@ def publish(
     with replacing(folder, _KIND) as scratch, ThreadPoolExecutor(1) as beside:
         tables = beside.submit(_write_tables, result, scratch)
         if samples is not None:
-            write_h5ad(samples, scratch / SAMPLES)
-        write_h5ad(result, scratch / RESULT)
+            write_h5ad(_without_matrices_on_disk(samples), scratch / SAMPLES)
+        write_h5ad(_without_matrices_on_disk(result), scratch / RESULT)
         tables.result()
         if excel:
             pqb.report.write_workbook(result, scratch / WORKBOOK)
@@ -113,3 +127,5 @@ def publish(
         written = sorted(file.name for file in scratch.iterdir())
     click.echo(textwrap.fill(pqb.report.summary(result), 100))
     click.echo(f"Written to {folder}: {', '.join(written)}")
+    if _is_on_disk(result) or _is_on_disk(samples):
+        click.echo("The matrix is large, so it stays in INPUT and is not copied into that folder.")

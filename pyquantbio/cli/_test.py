@@ -15,8 +15,8 @@ _KIND = click.Choice(["fixed", "random"])
 _OF_MIXED_MODEL = ("genes", "interaction", "chains", "draws", "rng")
 _OF_TESTS = (
     "groupby", "group", "reference", "groups", "fixed", "random", "design", "contrasts", "by", "moderate",
-    "weights", "treatment", "replicates", "independent_spots", "trend", "robust", "lfc", "pipeline", "factors",
-    "layer", "log_base",
+    "weights", "treatment", "replicates", "independent_spots", "trend", "robust", "lfc", "pipeline",
+    "factors", "layer", "log_base",
 )  # fmt: skip
 
 
@@ -152,7 +152,7 @@ def _model(samples: Any) -> str:
     if "error_term" in part.facts and part.subset is None:
         df = test.table[["df_num", "df_den"]].median()
         lines.append(
-            f"Error term: {part.facts['error_term']}; F on {df['df_num']:g} and {df['df_den']:.4g} degrees of "
-            "freedom for the median gene"
+            f"Error term: {part.facts['error_term']}; F on {df['df_num']:g} and {df['df_den']:.4g} degrees "
+            "of freedom for the median gene"
         )
     return "\n".join(lines)
