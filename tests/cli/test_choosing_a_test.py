@@ -94,9 +94,11 @@ def test_contrasts_and_gene_sets_equal_the_api_and_verify(tmp_path):
     study = pqb.datasets.simulate_counts(n_genes=400, n_donors=4, paired=True, rng=1)
     study.write_h5ad("study.h5ad")
     up = study.var_names[study.var["true_log2fc"] > 0]
-    (tmp_path / "sets.gmt").write_text("\n".join(
-        "\t".join([name, "", *genes]) for name, genes in (("up", up), ("any", study.var_names[:30]))
-    ))
+    (tmp_path / "sets.gmt").write_text(
+        "\n".join(
+            "\t".join([name, "", *genes]) for name, genes in (("up", up), ("any", study.var_names[:30]))
+        )
+    )
     design = "~ 0 + condition + donor"
     contrasts = {"up": "conditiontreated - conditioncontrol", "down": "conditioncontrol - conditiontreated"}
     flags = [word for name, text in contrasts.items() for word in ("--contrast", f"{name}={text}")]

@@ -23,7 +23,11 @@ def fit(study):
     first, second = (values[study.design.treatment == code] for code in (0, 1))
     welch, change = stats.ttest_ind(second, first, equal_var=False), second.mean(axis=0) - first.mean(axis=0)
     table = {"F": welch.statistic**2, "df_num": 1.0, "df_den": welch.df, "pvalue": welch.pvalue}
-    table |= {"qvalue": stats.false_discovery_control(welch.pvalue), "status": "ok", "mean": values.mean(axis=0)}
+    table |= {
+        "qvalue": stats.false_discovery_control(welch.pvalue),
+        "status": "ok",
+        "mean": values.mean(axis=0),
+    }
     table |= contrast_columns(change, change / welch.statistic, welch.df)
     facts = {"model": study.design.text, "groups": study.design.groups, "random": []}
     return Part([Hypothesis(contrast.name, pd.DataFrame(table), contrast.direction)], facts)
