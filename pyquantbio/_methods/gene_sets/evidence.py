@@ -61,7 +61,8 @@ def _of_fit(study: Study, result: Result, part: Part, method: str) -> Iterator[E
     if not vectors or (has_blocks and method == "camera") or len(genes) * len(arrays.names) > MOST_VALUES:
         return
     found = observed(study, arrays, options)
-    whole = (np.isfinite(found.values) & (True if found.weights is None else found.weights > 0)).all(axis=1)
+    seen = np.isfinite(found.values) & (True if found.weights is None else found.weights > 0)
+    whole = np.asarray(seen.all(axis=1))
     is_tested = np.isfinite(part.tests[0].table["pvalue"].to_numpy()[genes])
     if whole.sum() < 3 or (method == "camera" and (is_tested & ~whole).any()):
         return
