@@ -42,12 +42,38 @@ limma_spot_correlation <- function(M, A, design) {
   suppressWarnings(limma::intraspotCorrelation(list(M = M, A = A), design))$consensus.correlation
 }
 
-limma_fit <- function(y, design, weights, block, correlation) {
+# Genes with the same `batch` are fitted at once, to the arrays in that row of `seen`, without spot weights.
+# Those of batch 0 are fitted as they are, and give the fit its covariance.
+limma_fit <- function(y, design, weights, block, correlation, batch, seen) {
   need("limma")
-  # The only warning counts partly estimated genes, which the caller does for what is tested.
-  linear_parts(suppressWarnings(
-    limma::lmFit(y, design, weights = weights, block = block, correlation = correlation)
-  ))
+  lm_fit <- function(y, weights, arrays = TRUE) {
+    # The only warning counts partly estimated genes, which the caller does for what is tested.
+    linear_parts(suppressWarnings(limma::lmFit(
+      y, design[arrays, , drop = FALSE],
+      weights = weights, block = block[arrays], correlation = correlation
+    )))
+  }
+  left <- batch == 0
+  if (all(left)) {
+    return(lm_fit(y, weights))
+  }
+  by_spot <- NROW(weights) > 1
+  fit <- lm_fit(y[left, , drop = FALSE], if (by_spot) weights[left, , drop = FALSE] else weights)
+  joined <- function(fit) cbind(fit$coefficients, fit$stdev_unscaled, fit$sigma, fit$df_residual)
+  width <- ncol(design)
+  whole <- matrix(NA_real_, nrow(y), 2 * width + 2)
+  whole[left, ] <- joined(fit)
+  for (genes in split(which(!left), as.integer(batch[!left]))) {
+    arrays <- seen[batch[genes[1]], ] > 0
+    shared <- if (!by_spot) weights[, arrays, drop = FALSE]
+    whole[genes, ] <- joined(lm_fit(y[genes, arrays, drop = FALSE], shared, arrays))
+  }
+  list(
+    coefficients = whole[, seq_len(width), drop = FALSE],
+    stdev_unscaled = whole[, width + seq_len(width), drop = FALSE],
+    sigma = whole[, 2 * width + 1], df_residual = whole[, 2 * width + 2],
+    cov_coefficients = fit$cov_coefficients
+  )
 }
 
 linear_parts <- function(fit) {

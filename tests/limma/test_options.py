@@ -288,3 +288,18 @@ def test_the_advice_for_repeats_within_paired_donors_can_be_followed():
     pqb.tl.limma(adata, "condition", fixed="donor", random="donor:condition")
     called = pqb.get.results(adata).query("`adj.P.Val` < 0.05")
     assert called["differential"].sum() >= 14
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "said"),
+    [
+        (counts, {"groupby": "condition", "lfc": 0.5}, ["by voom (Law", "fold change of 0.5"]),
+        (three_groups, {"groupby": "group", "random": "donor"}, ["moderated F test", "the same donor"]),
+        (three_groups, {"design": "~ donor + age", "robust": True}, ["age (slope)", "estimated robustly"]),
+        (loop_of_mice, {"groupby": "target", "random": "array", "weights": "arrays"}, ["Altman", "2006"]),
+    ],
+)
+def test_the_report_says_what_was_done(make, options, said, tmp_path):
+    pqb.report.write(pqb.tl.limma(make(), **options, copy=True), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert [words for words in said if words not in page] == []

@@ -122,7 +122,7 @@ def _moderated(
         piece = linear_fit(found)
         hidden = hidden_contrasts(found, piece["coefficients"], contrasts)
         pieces.append(piece | {"average": found.average, "hidden": hidden})
-    linear = {
+    linear: dict[str, Any] = {
         name: np.concatenate([piece[name] for piece in pieces]) for name in (*BY_GENE, "average", "hidden")
     }
     linear["cov_coefficients"] = pieces[0]["cov_coefficients"]
@@ -218,6 +218,6 @@ def _layout_in_words(study: Study, arrays: Arrays) -> str:
     if arrays.slides is not None:
         return f"two-colour, {groups}{arrays.slides.shape[1]} arrays, separate channels"
     obs = study.samples.obs[design.rows]
-    common = layout.common_reference(obs, layout.labels(obs, design.groupby)) if design.levels else None
+    common = layout.common_reference(obs, layout.labels(obs, design.groupby)) if design.levels and design.groupby else None
     kind = f"common reference {common}" if common else "direct comparisons"
     return f"two-colour, {groups}{len(arrays.names)} arrays, {kind}"

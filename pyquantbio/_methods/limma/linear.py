@@ -1,7 +1,5 @@
 """``lmFit``, made quick for data with gaps, and the contrasts that those gaps leave without meaning."""
 
-from typing import Any
-
 import numpy as np
 
 from pyquantbio import bridge
@@ -13,36 +11,20 @@ _FEWEST_TO_FIT_TOGETHER = 20
 
 
 def linear_fit(found: Observed) -> dict[str, Floats]:
-    """`BY_GENE`, and ``cov_coefficients``.
-
-    One gap or spot weight makes lmFit loop over all its genes, so genes with the same gaps go apart.
-    """
+    """`BY_GENE`, and ``cov_coefficients``."""
     if found.fit is not None:
         return found.fit
-    seen, weights = _seen(found), found.weights
-    by_spot = weights is not None and len(weights) > 1
-    plain = np.flatnonzero(((weights == 1) | ~seen).all(axis=1)) if by_spot else np.arange(len(seen))
-    if not len(plain) or (not by_spot and seen.all()):
-        return _lm_fit(found, slice(None), slice(None), weights)
-
-    n_genes, width = len(seen), found.design.shape[1]
-    pieces: list[tuple[Codes, dict[str, Floats]]] = []
-    left, pattern = np.ones(n_genes, bool), _patterns(seen[plain])
-    for common in np.flatnonzero(np.bincount(pattern) >= _FEWEST_TO_FIT_TOGETHER):
-        genes = plain[pattern == common]
-        arrays = seen[genes[0]]
-        if arrays.sum() > width == np.linalg.matrix_rank(found.design[arrays]):
-            shared = None if weights is None or by_spot else weights[:, arrays]
-            pieces.append((genes, _lm_fit(found, genes, arrays, shared)))
-            left[genes] = False
-    # A gene with the most gaps is always among these, for the covariance that limma gives a fit with gaps.
-    left[seen.sum(axis=1).argmin()] = True
-    rest = _lm_fit(found, left, slice(None), weights[left] if weights is not None and by_spot else weights)
-    fit = {name: np.empty((n_genes, *rest[name].shape[1:])) for name in BY_GENE}
-    for genes, piece in [*pieces, (np.flatnonzero(left), rest)]:
-        for name in BY_GENE:
-            fit[name][genes] = piece[name]
-    return fit | {"cov_coefficients": rest["cov_coefficients"]}
+    batch, seen = _batches(found)
+    return bridge.call(
+        "limma_fit",
+        y=found.values,
+        design=found.design,
+        weights=found.weights,
+        block=found.block,
+        correlation=found.correlation,
+        batch=batch,
+        seen=seen,
+    )
 
 
 def hidden_contrasts(found: Observed, coefficients: Floats, contrasts: Floats) -> Mask:
@@ -58,8 +40,8 @@ def hidden_contrasts(found: Observed, coefficients: Floats, contrasts: Floats) -
     basis, root = np.linalg.qr(found.design)
     directions = np.linalg.solve(root.T, contrasts)
     directions /= np.linalg.norm(directions, axis=0)
-    seen = _seen(found)[partial]
-    _, first, pattern = np.unique(_patterns(seen), return_index=True, return_inverse=True)
+    seen = found.seen[partial]
+    first, pattern = _patterns(seen)
     rows = []
     for arrays in seen[first]:
         information, axes = np.linalg.eigh(basis[arrays].T @ basis[arrays])
@@ -68,21 +50,32 @@ def hidden_contrasts(found: Observed, coefficients: Floats, contrasts: Floats) -
     return hidden
 
 
-def _seen(found: Observed) -> Mask:
-    return np.isfinite(found.values) & (True if found.weights is None else found.weights > 0)
+def _batches(found: Observed) -> tuple[Codes, Mask | None]:
+    """One gap or spot weight makes lmFit loop over all its genes, so genes with the same gaps go apart.
+
+    Each gene gets the number of its batch, or 0; and each batch a row with the arrays that it has.
+    """
+    seen, weights = found.seen, found.weights
+    batch = np.zeros(len(seen), np.intp)
+    if weights is not None and len(weights) > 1:
+        plain = ((weights == 1) | ~seen).all(axis=1)
+    else:
+        plain = np.full(len(seen), not seen.all())
+    plain[seen.sum(axis=1).argmin()] = False  # so that the covariance is limma's for a fit with gaps
+    if not plain.any():
+        return batch, None
+    first, pattern = _patterns(seen[plain])
+    common = np.flatnonzero(np.bincount(pattern) >= _FEWEST_TO_FIT_TOGETHER)
+    arrays, width = seen[plain][first[common]], found.design.shape[1]
+    whole = np.array([row.sum() > width == np.linalg.matrix_rank(found.design[row]) for row in arrays], bool)
+    numbers = np.zeros(len(first), np.intp)
+    numbers[common[whole]] = np.arange(whole.sum()) + 1
+    batch[plain] = numbers[pattern]
+    return batch, arrays[whole] if whole.any() else None
 
 
-def _patterns(seen: Mask) -> Codes:
+def _patterns(seen: Mask) -> tuple[Codes, Codes]:
+    """The first gene with each pattern of gaps, and each gene's pattern."""
     packed = np.ascontiguousarray(np.packbits(seen, axis=1))
-    return np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True)[1].ravel()
-
-
-def _lm_fit(found: Observed, genes: Any, arrays: Any, weights: Floats | None) -> dict[str, Floats]:
-    return bridge.call(
-        "limma_fit",
-        y=found.values[genes][:, arrays],
-        design=found.design[arrays],
-        weights=weights,
-        block=None if found.block is None else found.block[arrays],
-        correlation=found.correlation,
-    )
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_inverse=True)
+    return first, pattern.ravel()

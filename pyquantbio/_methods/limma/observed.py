@@ -16,7 +16,7 @@ from pyquantbio._methods.limma.options import Options
 from pyquantbio._methods.study import Study
 from pyquantbio._runtime.progress import track, waiting
 from pyquantbio.errors import InputError
-from pyquantbio.stats.arrays import Codes, Floats
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.factors import membership, n_levels, ratio
 
 MOST_SPOTS_OF_A_GENE = 24
@@ -39,6 +39,11 @@ class Observed:
     correlation: float | None = None
     gene: Codes | None = None
     fit: dict[str, Floats] | None = None
+
+    @property
+    def seen(self) -> Mask:
+        """Where there is a value with some weight."""
+        return np.isfinite(self.values) & (True if self.weights is None else self.weights > 0)
 
 
 def observed(study: Study, arrays: Arrays, options: Options) -> Observed:
@@ -126,8 +131,7 @@ def _estimated(found: Observed, study: Study, arrays: Arrays, options: Options) 
 
 def _between_channels(found: Observed, slides: Codes) -> float:
     """``lmFit`` with the slide as its block and this correlation is ``lmscFit``, but it allows gaps."""
-    seen = np.isfinite(found.values) & (True if found.weights is None else found.weights > 0)
-    red, green = (found.values[seen.all(axis=1)][:, channel] for channel in slides)
+    red, green = found.values[found.seen.all(axis=1)][:, slides].transpose(1, 0, 2)
     if not len(red):
         return np.nan
     design = found.design[slides[::-1].T.ravel()]

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
+
+from pandas.api.types import is_number
 
 from pyquantbio.errors import InputError, check_choice
 
@@ -29,7 +30,7 @@ class Options:
                 'limma takes weights="arrays", which estimates a weight for each sample, or None. Put '
                 "weights of your own in the layer 'weight'."
             )
-        if not isinstance(self.lfc, Real) or not 0 <= float(self.lfc) < math.inf:
+        if not (is_number(self.lfc) and 0 <= self.lfc < math.inf):
             raise InputError(f"lfc={self.lfc!r} is no size of a log2 fold change. Give 0 or more.")
 
     @classmethod
