@@ -164,6 +164,14 @@ def test_layers_bases_and_sparse_storage_give_the_same_log2_table():
     assert_same(table(adata), expected)
 
 
+def test_a_file_on_disk_gives_the_same_table(tmp_path):
+    adata = arrays({"target": list("aaabbb")})
+    adata.copy().write_h5ad(tmp_path / "arrays.h5ad")
+    backed = ad.read_h5ad(tmp_path / "arrays.h5ad", backed="r")
+    pqb.tl.limma(backed, "target", group="a", reference="b")
+    assert_same(backed.varm["limma"], table(adata))
+
+
 def test_removed_effects_do_not_pass_for_degrees_of_freedom():
     adata = slides(["ab", "ba", "ab", "ba"])
     expected = table(adata)

@@ -218,6 +218,10 @@ def _layout_in_words(study: Study, arrays: Arrays) -> str:
     if arrays.slides is not None:
         return f"two-colour, {groups}{arrays.slides.shape[1]} arrays, separate channels"
     obs = study.samples.obs[design.rows]
-    common = layout.common_reference(obs, layout.labels(obs, design.groupby)) if design.levels and design.groupby else None
+    common = (
+        layout.common_reference(obs, layout.labels(obs, design.groupby))
+        if design.levels and design.groupby
+        else None
+    )
     kind = f"common reference {common}" if common else "direct comparisons"
     return f"two-colour, {groups}{len(arrays.names)} arrays, {kind}"
