@@ -13,6 +13,9 @@ from pyquantbio import bridge
 from pyquantbio._design import hypotheses
 from pyquantbio._design.matrix import Coding
 from pyquantbio._methods.limma import stored
+from pyquantbio._methods.limma.arrays import arrays_of
+from pyquantbio._methods.limma.observed import observed
+from pyquantbio._methods.limma.options import Options
 from pyquantbio._methods.study import studies
 from pyquantbio._record import steps
 from pyquantbio._results import store
@@ -206,15 +209,15 @@ def test_a_stored_fit_gives_its_input_and_its_parts_again(tmp_path):
     pqb.tl.limma(adata, "condition", random="donor")
     adata = round_trip(adata, tmp_path)
     result, (study,) = store.read(adata), studies(adata, steps.find(adata, "limma"))
-    found, contrasts = stored.fitted_input(study, result)
+    found, (contrast,) = observed(study, arrays_of(study), Options.of(result.params)), study.design.contrasts
     parts, names = stored.marraylm(result, result.parts[0])
-    assert names["contrasts"] == list(contrasts) == ["treated - control"]
+    assert names["contrasts"] == ["treated - control"]
     assert len(found.values) == len(parts["t"]) < adata.n_vars
     same_block = found.block[:, None] == found.block
     correlation = np.where(np.eye(16), 1, same_block * parts["correlation"])
     whiten = np.linalg.inv(np.linalg.cholesky(correlation)) * np.sqrt(found.weights[0])
     estimate = np.linalg.lstsq(whiten @ found.design, whiten @ found.values[0])[0]
-    assert estimate @ contrasts["treated - control"] == pytest.approx(parts["coefficients"][0, 0], rel=1e-9)
+    assert estimate @ contrast.vector == pytest.approx(parts["coefficients"][0, 0], rel=1e-9)
     with pytest.raises(InputError, match="no fit of limma's"):
         stored.marraylm(result, replace(result.parts[0], facts={}))
 

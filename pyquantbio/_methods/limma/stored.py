@@ -1,14 +1,11 @@
-"""A stored fit again: as the parts of limma's ``MArrayLM``, and as the input that it came from."""
+"""A stored fit again, as the parts of limma's ``MArrayLM``."""
 
 from typing import Any
 
 import numpy as np
 
-from pyquantbio._methods.limma.arrays import arrays_of
 from pyquantbio._methods.limma.fit import OF_CONTRASTS, OF_GENES
-from pyquantbio._methods.limma.observed import Observed, observed
 from pyquantbio._methods.limma.options import Options
-from pyquantbio._methods.study import Study
 from pyquantbio._results.schema import UNEXPRESSED, Part, Result
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
@@ -58,16 +55,6 @@ def marraylm(result: Result, part: Part) -> tuple[dict[str, Any], dict[str, list
         "arrays": list(facts["arrays"].index),
     }
     return parts, names
-
-
-def fitted_input(study: Study, result: Result) -> tuple[Observed, dict[str, Floats]]:
-    """What ``lmFit`` was given for one of the result's `studies`, and each contrast's vector.
-
-    Weights and correlations are estimated anew, from the `fitted_genes` that are still there.
-    """
-    arrays = arrays_of(study)
-    contrasts = {contrast.name: contrast.vector for contrast in arrays.design.contrasts}
-    return observed(study, arrays, Options.of(result.params)), contrasts
 
 
 def _written(vector: Floats, facts: dict[str, Any]) -> str:
