@@ -1,7 +1,7 @@
 # Functions for a job on conda-forge's R and Python. They need $root, the checkout.
 source "$root/scripts/setup.sh"
 
-# Builds these R packages, and first those that they need, from Debian's sources. The caller sets $scratch and $apt.
+# Builds these R packages, and first those that they need, from Debian's sources. It needs $scratch and $apt.
 build() {
   local name lower needed
   for name in "$@"; do
@@ -34,4 +34,24 @@ build_from_debian() {
   "${apt[@]}" update
   build "$@"
   rm -r "$scratch"
+}
+
+# Puts first on the PATH an environment NAME with these conda packages, these R packages and the checkout.
+use_conda_r() {
+  local conda prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pyquantbio-$1 from_conda=$2 from_debian=$3
+  need_uv
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "This check needs micromamba, mamba or conda on the PATH." >&2; exit 1; }
+  export PATH="$prefix/bin:$PATH"
+  unset R_HOME
+  if [ "$(cat "$prefix/complete" 2>/dev/null)" != "$from_conda $from_debian" ]; then
+    rm -rf "$prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge $from_conda
+    build_from_debian $from_debian
+    echo "$from_conda $from_debian" >"$prefix/complete"
+  fi
+  # With any Python but conda's own, importing numpy first stops this R from loading.
+  cd "$root"
+  uv pip install --quiet --python "$prefix/bin/python" --upgrade --editable . --group dev
+  python -m pyquantbio doctor
 }

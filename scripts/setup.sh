@@ -19,7 +19,7 @@ need_r_packages() {
   fi
   for name in ${missing[@]+"${missing[@]}"}; do
     case $name in
-      limma | edgeR | multtest | Biobase | SingleCellExperiment | DESeq2 | tximport | org.*) packages+=("r-bioc-$(tr A-Z a-z <<<"$name")") ;;
+      limma | edgeR | multtest | Biobase | SingleCellExperiment | DESeq2 | tximport | GEOquery | org.*) packages+=("r-bioc-$(tr A-Z a-z <<<"$name")") ;;
       *) packages+=("r-cran-$(tr A-Z a-z <<<"$name")") ;;
     esac
   done

@@ -40,6 +40,11 @@ def test_a_dask_cluster_takes_the_slides_and_comparisons(raw_study):
     assert_identical(on_cluster, numbers(raw_study, n_jobs=1))
 
 
+def test_the_multiprocessing_backend_works(raw_study):
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        assert_identical(numbers(raw_study), numbers(raw_study, n_jobs=1))
+
+
 def test_a_workers_errors_and_warnings_come_back(raw_study):
     with pytest.raises(pqb.InputError, match="too few spots"):
         pqb.pp.normalize(raw_study[:, :20], n_jobs=2)
