@@ -100,14 +100,29 @@ def _x_is_log_of_counts(adata: AnnData) -> bool:
         return False
     if adata.X is None:
         return True
-    return evidence.base_of_logs_of(*values.samples(adata.layers[values.COUNTS], adata.X)) is not None
+    counts, logs = values.samples(adata.layers[values.COUNTS], adata.X)
+    return evidence.are_logs_of(counts, logs) and not _were_overwritten(counts)
+
+
+def _were_overwritten(counts: Floats) -> bool:
+    """Estimated counts have fractions. So has a layer that shared its memory with X as scanpy changed that."""
+    if not (counts % 1 > 0).any():
+        return False
+    return evidence.are_scaled_counts(counts) or bool(evidence.logged_multiples(counts))
+
+
+def _holds_counts(adata: AnnData, layer: str | None, sample: Floats) -> bool:
+    if layer == values.COUNTS:
+        return not _were_overwritten(sample)
+    read_as_logs = layer is None and declared(adata).scale not in ("", "counts")
+    return evidence.are_counts(sample, 0 if read_as_logs else adata.n_obs * adata.n_vars)
 
 
 def _described(adata: AnnData, layer: str | None, log_base: float | None) -> tuple[Data, Floats]:
     matrix = values.matrix(adata, layer)
     (sample,) = values.samples(matrix)
     two_colour = layout.has_dyes(adata.obs)
-    if layer == values.COUNTS or (not two_colour and evidence.are_counts(sample, adata.n_obs * adata.n_vars)):
+    if not two_colour and _holds_counts(adata, layer, sample):
         return _counts(adata, layer, sample), sample
     _check_logged(layer, sample)
     try:
@@ -226,16 +241,17 @@ def _weights(adata: AnnData, logs: Any) -> Any:
     return weights
 
 
-def _rough_counts(sample: Floats, base: float) -> Floats:
-    """As if each row's smallest value were one count, unless it has no zero to show that it is near one."""
+def _rough_counts(sample: Floats, base: float) -> Floats | None:
+    """As if each row's smallest value were one count, which is likely only where there are zeros."""
+    if (sample == 0).mean() < 0.01:
+        return None
     linear = np.expm1(sample * math.log(base))
-    smallest = np.where(linear > 0, linear, np.inf).min(axis=1, keepdims=True)
-    return linear / smallest * np.where((sample == 0).any(axis=1, keepdims=True), 1, np.inf).clip(max=1e9)
+    return linear / np.where(linear > 0, linear, np.inf).min(axis=1, keepdims=True)
 
 
 def _are_cells(adata: AnnData, sample: Floats, counts: Floats | None) -> bool:
     """Many rows, with either a few molecules of the typical gene, or hardly any genes."""
     if adata.n_obs < _FEWEST_CELLS or any(name in adata.obs for name in _SUMMED) or not (sample > 0).any():
         return False
-    shallow = counts is not None and np.median(counts[counts > 0]) <= 5
+    shallow = counts is not None and np.median(counts[counts > 0]) <= 5 and np.median(counts.sum(1)) < 1e5
     return bool(shallow or (adata.n_obs >= 200 and (sample == 0).mean() > 0.7))

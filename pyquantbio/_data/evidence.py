@@ -115,11 +115,11 @@ def base_of_equal_totals(sample: Floats) -> float | None:
     return equal[0] if equal and others_differ else None
 
 
-def base_of_logs_of(counts: Floats, logs: Floats) -> float | None:
-    """The base in which each row of `logs` is log(1 + a multiple of that row of `counts`)."""
+def are_logs_of(counts: Floats, logs: Floats) -> bool:
+    """Whether, in some base, each row of `logs` is log(1 + a multiple of that row of `counts`)."""
     positive = counts > 0
     if not positive.any() or (positive != (logs > 0)).any() or np.nanmax(logs) > LARGEST_LOG2:
-        return None
+        return False
     rounded = rounding(logs)
     rows = [(count[used], log[used]) for count, log, used in zip(counts, logs, positive, strict=True)]
 
@@ -128,8 +128,7 @@ def base_of_logs_of(counts: Floats, logs: Floats) -> float | None:
         unit, surest = linear / count, error.argmin()
         return bool((np.abs(unit / unit[surest] - 1) <= 2 * error).all())
 
-    fitting = (base for base in BASES if all(proportional(*row, base) for row in rows if len(row[0])))
-    return next(fitting, None)
+    return any(all(proportional(*row, base) for row in rows if len(row[0])) for base in BASES)
 
 
 def are_scaled_counts(sample: Floats) -> bool:

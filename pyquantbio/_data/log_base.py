@@ -15,7 +15,7 @@ from pyquantbio.stats.arrays import Floats
 
 # The steps that write these layers keep the base of X.
 _LIKE_X = (None, values.UNNORMALIZED, values.WITH_EFFECTS)
-_NEVER_LOGS = ("foreground", "background", "flag", values.WEIGHT, values.COUNTS, values.BATCH_REMOVED)
+_NEVER_LOGS = ("foreground", "background", "flag", values.WEIGHT, values.BATCH_REMOVED)
 # What sc.get.aggregate writes, without a word on the base.
 _AGGREGATES = ("mean", "median", "sum")
 

@@ -15,6 +15,8 @@ _FEWEST_GENES = 100
 _MOST_VALUES = 20_000_000
 _ROWS_FOR_TOTALS = 10
 _NEARLY_ALL = 0.85
+# Of sequencing, less is asked, since the totals must bear the shift out.
+_MOST = 0.65
 # In log2. A smaller shift, of 7%, is what any normalisation leaves.
 _LEAST_SHIFT = 0.1
 
@@ -47,9 +49,9 @@ def check_no_shift(data: Data, rows: Any, groups: Codes, names: list[str]) -> No
         return
     high, low = np.nanargmax(brightness), np.nanargmin(brightness)
     change = (means[high] - means[low]) * data.factor
-    change = change[np.isfinite(change)]
+    change = change[np.abs(change) > 0]  # without the genes that are missing, or zero in both
     share = (change > 0).mean() if len(change) >= _FEWEST_GENES / 2 else 0
-    if share < _NEARLY_ALL or (shift := np.median(change)) < _LEAST_SHIFT:
+    if share < (_MOST if data.sequencing else _NEARLY_ALL) or (shift := np.median(change)) < _LEAST_SHIFT:
         return
     # TPM and CPM are scaled already: their totals are level, however different the tissues.
     totals = [_log2_total(data, rows[groups == group]) for group in (high, low) if data.sequencing]

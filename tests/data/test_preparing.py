@@ -20,8 +20,9 @@ def in_r(counted):
     y <- DGEList(as.matrix(counts))
     logs <- log2(y$counts + 0.5)
     design <- model.matrix(~condition, obs)
+    sizes <- \\(name) with(calcNormFactors(y, method = name)$samples, lib.size * norm.factors)
     give(
-      sizes = sapply(methods$name, \\(name) with(calcNormFactors(y, method = name)$samples, lib.size * norm.factors)),
+      sizes = sapply(methods$name, sizes),
       default_span = normalizeCyclicLoess(logs, span = 0.7), narrow = normalizeCyclicLoess(logs, span = 0.2),
       of_counts = removeBatchEffect(cpm(calcNormFactors(y), log = TRUE), obs$batch, design = design),
       of_logs = removeBatchEffect(logs, obs$batch, covariates = obs$age - mean(obs$age), design = design)

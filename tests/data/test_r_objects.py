@@ -25,13 +25,15 @@ rownames(obs) <- colnames(counts)
 design <- model.matrix(~condition, obs)
 y <- DGEList(counts, samples = obs, norm.factors = c(1.25, 1, 2, 0.5, 1, 0.8))
 fit <- eBayes(lmFit(voom(y, design), design))
-set <- Biobase::ExpressionSet(edgeR::cpm(y, log = TRUE), Biobase::AnnotatedDataFrame(obs), annotation = "GPL96")
+logs <- edgeR::cpm(y, log = TRUE)
+set <- Biobase::ExpressionSet(logs, Biobase::AnnotatedDataFrame(obs), annotation = "GPL96")
 spots <- data.frame(
   Field = "A", `Meta Row` = 1, `Meta Column` = 1, Row = 1, Column = 1:3, `Gene ID` = c("p", "q", "r"),
   check.names = FALSE
 )
 keep(
-  own = y, fit = fit, geo = list(GSE1_series_matrix.txt.gz = set), platforms = list(GPL1 = set, GPL2 = set[1:9, ]),
+  own = y, fit = fit, geo = list(GSE1_series_matrix.txt.gz = set),
+  platforms = list(GPL1 = set, GPL2 = set[1:9, ]),
   plain = DGEList(counts, samples = obs), unnamed = SummarizedExperiment(counts, colData = obs),
   seurat = SingleCellExperiment(list(counts = counts, logcounts = counts), colData = obs),
   imagene = new("RGList", list(
