@@ -105,7 +105,7 @@ def _x_is_log_of_counts(adata: AnnData) -> bool:
 
 
 def _were_overwritten(counts: Floats) -> bool:
-    """Estimated counts have fractions. So has a layer that shared its memory with X as scanpy changed that."""
+    """Estimated counts have fractions. So has a layer that shared its memory with X while scanpy ran."""
     if not (counts % 1 > 0).any():
         return False
     return evidence.are_scaled_counts(counts) or bool(evidence.logged_multiples(counts))

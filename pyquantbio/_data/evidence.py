@@ -14,7 +14,7 @@ _RELATIVE_ERROR = 4e-7
 _MOST_DECIMALS = 6
 _VALUES_TO_FIT = 24
 _LARGEST_FIRST_COUNT = 3000
-_ROWS_TO_FIT = 12
+_ROWS_TO_FIT = 8
 _CHANCE = 1e-4
 
 _FEWEST_TO_CALL_COUNTS = 1000
@@ -26,6 +26,8 @@ _FEWEST_GENES_TO_CALL_SCALED = 10
 
 def are_counts(sample: Floats, size: int = _FEWEST_TO_CALL_COUNTS) -> bool:
     """Whole numbers from zero up. In a matrix of small `size`, small ones may be rounded logarithms."""
+    if (sample[:, :100] % 1 > 0).any():  # which spares log values the rest
+        return False
     rows = sample[~np.isnan(sample).all(axis=1)]
     if not (rows.size and rows.min() >= 0 and (rows == np.rint(rows)).all()):
         return False
@@ -47,7 +49,8 @@ def _faintest(sample: Floats) -> float:
 
 def rounding(sample: Floats) -> float:
     """Half of the last digit, where the values were written with few decimals; or else 0."""
-    some = sample[sample > 0][:500]
+    some = sample[sample > 0]
+    some = some[:: max(1, len(some) // 500)]
     for decimals in range(_MOST_DECIMALS):
         if (np.abs(some - some.round(decimals)) <= _RELATIVE_ERROR * some / 4).all():
             return 0.5 / 10**decimals
@@ -160,6 +163,6 @@ def have_moved_zeros(sample: Floats) -> bool:
 
 def are_centred(sample: Floats) -> bool:
     """Whether genes lie round zero, so that the values say nothing of their level."""
-    seen = np.isfinite(sample).sum(axis=0)
-    means = np.nansum(sample, axis=0)[seen > 0] / seen[seen > 0]
-    return bool((sample < 0).sum() > 0.25 * seen.sum() and np.median(np.abs(means)) < 0.5)
+    if np.count_nonzero(sample < 0) <= np.count_nonzero(sample >= 0) / 3:
+        return False
+    return bool(np.median(np.abs(np.nanmean(sample[:, np.isfinite(sample).any(axis=0)], axis=0))) < 0.5)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ class Piece:
     codes: Codes
     columns: slice
     block: Any
-    n_genes: int
 
     @property
     def entries(self) -> Any:
@@ -39,16 +37,16 @@ class Piece:
     def add_to(self, totals: Floats, entries: Any) -> None:
         """Add a number for each of `entries` to the total of its group and gene."""
         entries = entries.astype(float, copy=False)
+        present, first, local = np.unique(self.codes, return_index=True, return_inverse=True)
         if sparse.issparse(self.block):
-            np.add.at(totals.reshape(-1), self._places, entries)
+            # A group's rows are neighbours. Read as one row, they repeat genes, which toarray adds up.
+            ends = self.block.indptr[np.append(first, len(self.codes))]
+            shape = len(present), self.block.shape[1]
+            sums = sparse.csr_array((entries, self.block.indices, ends), shape).toarray()
         else:
-            present, local = np.unique(self.codes, return_inverse=True)
-            totals[present, self.columns] += membership(local, len(present)) @ entries
-
-    @cached_property
-    def _places(self) -> Any:
-        places = self.by_entry(self.codes * self.n_genes + self.columns.start)
-        return np.add(places, self.block.indices, out=places)
+            sums = membership(local, len(present)) @ entries
+        in_a_run = present[-1] - present[0] < len(present)  # a slice is added to in place
+        totals[slice(present[0], present[-1] + 1) if in_a_run else present, self.columns] += sums
 
 
 def pieces(matrix: Any, codes: NDArray[np.integer]) -> Iterator[Piece]:
@@ -60,7 +58,7 @@ def pieces(matrix: Any, codes: NDArray[np.integer]) -> Iterator[Piece]:
         order = np.argsort(own, kind="stable")[np.count_nonzero(own < 0) :]
         for start in range(0, len(order), step):
             some = order[start : start + step]
-            yield Piece(some + rows.start, own[some], columns, block[some], matrix.shape[1])
+            yield Piece(some + rows.start, own[some], columns, block[some])
         del block  # or two reads would be held at once
 
 

@@ -8,12 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pyquantbio._data.values import blocks, check_log_scale
-from pyquantbio.errors import InputError
+from pyquantbio._data.values import blocks, entries, with_entries
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.factors import membership, n_levels, ratio
-
-_FEWEST_TO_CALL_COUNTS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,7 @@ class GroupSums:
 
 
 def group_sums(values: Any, codes: NDArray[np.integer], n_groups: int, *, factor: float = 1.0) -> GroupSums:
-    """Sum the rows by `codes` (-1 leaves a row out), after multiplying by `factor` to reach log2.
-
-    Linear values and raw counts are refused on the way, since this pass sees every value.
-    """
+    """Sum the rows by `codes` (-1 leaves a row out), after multiplying by `factor` to reach log2."""
     member = membership(codes, n_groups)
     return weighted_sums(values, member, member, None, factor=factor)
 
@@ -53,9 +47,9 @@ def weighted_sums(
     With `gene`, the columns that share a code are first averaged within each row.
     """
     n_genes = values.shape[1] if gene is None else n_levels(gene)
-    stored = _blocks_of_whole_genes(values, gene)
     missing = total = squares = None
-    for rows, columns, block, gaps in _checked(stored, values.shape[0] * values.shape[1], factor):
+    for rows, columns, stored in _blocks_of_whole_genes(values, gene):
+        block, gaps = _without_gaps(_as_float(stored))
         if gene is not None:
             columns, block, gaps = _spot_means(gene[columns], block, gaps)
         total = _add(total, summed[:, rows], block, columns, n_genes)
@@ -63,7 +57,7 @@ def weighted_sums(
             missing = _add(missing, counted[:, rows], gaps, columns, n_genes)
         if squared is not None:
             squares = _add(
-                squares, squared[:, rows], _with_entries(block, _entries(block) ** 2), columns, n_genes
+                squares, squared[:, rows], with_entries(block, entries(block) ** 2), columns, n_genes
             )
     assert total is not None
     count = counted.sum(axis=1)[:, None]
@@ -83,29 +77,12 @@ def _blocks_of_whole_genes(values: Any, gene: Codes | None) -> Iterator[tuple[sl
             yield rows, spots, values[:, spots]
 
 
-def _checked(
-    stored: Iterator[tuple[slice, Any, Any]], size: int, factor: float
-) -> Iterator[tuple[slice, Any, Any, Any]]:
-    """Each block in float64 with 0 for what is not finite, and a block with 1 there if there is any."""
-    largest, whole_numbers = 0.0, True
-    for rows, columns, part in stored:
-        block, gaps = _as_float(part), None
-        entries = _entries(block)
-        top = entries.max(initial=0)
-        if not (np.isfinite(top) and np.isfinite(entries.min(initial=0))):
-            finite = np.isfinite(entries)
-            entries = np.where(finite, entries, 0)
-            block, gaps = _with_entries(block, entries), _with_entries(block, 1.0 - finite)
-            top = entries.max(initial=0)
-        largest = max(largest, top)
-        check_log_scale(largest * factor)
-        whole_numbers = whole_numbers and _all_whole(entries[:1]) and _all_whole(entries)
-        yield rows, columns, block, gaps
-    if whole_numbers and largest > 1 and size >= _FEWEST_TO_CALL_COUNTS:
-        raise InputError(
-            "Every value is a whole number, so these look like raw counts, not logarithms. Normalise and "
-            'log-transform them (sc.pp.normalize_total and sc.pp.log1p), or read them with scale="linear".'
-        )
+def _without_gaps(block: Any) -> tuple[Any, Any]:
+    """The block with 0 for what is not finite, and a block with 1 there if there is any."""
+    finite = np.isfinite(entries(block))
+    if finite.all():
+        return block, None
+    return with_entries(block, np.where(finite, entries(block), 0)), with_entries(block, 1.0 - finite)
 
 
 def _spot_means(gene: Codes, block: Any, gaps: Any) -> tuple[slice, Any, Any]:
@@ -129,21 +106,7 @@ def _as_float(block: Any) -> Any:
     if not block.has_canonical_format:  # two entries for one place must be added before they are squared
         block = block.copy()
         block.sum_duplicates()
-    return _with_entries(block, block.data.astype(float, copy=False))
-
-
-def _entries(block: Any) -> Floats:
-    return block.data if sparse.issparse(block) else block
-
-
-def _with_entries(block: Any, entries: Floats) -> Any:
-    if not sparse.issparse(block):
-        return entries
-    return type(block)((entries, block.indices, block.indptr), shape=block.shape)
-
-
-def _all_whole(entries: Floats) -> bool:
-    return bool((entries == np.rint(entries)).all())
+    return with_entries(block, block.data.astype(float, copy=False))
 
 
 def _add(sums: Floats | None, member: sparse.csc_array, block: Any, columns: slice, n_genes: int) -> Floats:
