@@ -188,7 +188,7 @@ def _logs(adata: AnnData, layer: str | None, sample: Floats, base: LogBase, two_
         size_factors=None,
         two_colour=two_colour,
         raw=raw,
-        normalized=facts.normalized,
+        normalized=facts.normalized and layer in (None, values.WITH_EFFECTS),
         sequencing=bool(sequencing),
         has_counts=base.of_counts and not arrays,
         cells=cells,
