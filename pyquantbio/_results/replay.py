@@ -14,6 +14,7 @@ from anndata import AnnData
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
 from pyquantbio._design import Design
+from pyquantbio._data.description import describe_logs
 from pyquantbio._record.steps import Step
 from pyquantbio.stats.arrays import Floats
 
@@ -48,9 +49,8 @@ def given_values(adata: AnnData, layer: str | None, step: Step) -> Floats:
         raise NotCheckableError(f"its layer {layer!r} was deleted")
     if adata.n_obs * adata.n_vars > MOST_VALUES:
         raise NotCheckableError(f"plain R is given at most {MOST_VALUES:,} values")
-    return values.dense(values.matrix(adata, layer)).T * values.log2_factor(
-        adata, step.params.get("log_base")
-    )
+    data = describe_logs(adata, layer=layer, log_base=step.params.get("log_base"))
+    return values.dense(data.matrix).T * data.factor
 
 
 def given_layers(adata: AnnData, *names: str) -> dict[str, Any]:
