@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import anndata as ad
@@ -18,6 +19,7 @@ import pyquantbio as pqb
 
 plt.switch_backend("agg")
 ROOT = Path(__file__).parents[1]
+RELEASED = "298d221"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -66,8 +68,31 @@ def test_a_vignette_is_a_notebook_that_runs(vignette, request, monkeypatch):
     ids=lambda page: page.name,
 )
 def test_a_pages_examples_run(page):
+    run_examples(page.read_text())
+
+
+def in_git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+
+@pytest.mark.usefixtures("_example_files")
+@pytest.mark.parametrize(
+    "name",
+    re.findall(
+        r".*\.(?:md|py)$",
+        in_git("ls-tree", "-r", "--name-only", RELEASED, "README.md", "docs", "vignettes"),
+        re.M,
+    ),
+)
+def test_the_released_manual_and_vignettes_still_run(name):
+    text = in_git("show", f"{RELEASED}:{name}")
+    assert text
+    run_examples(text if name.endswith(".md") else f"```python\n{text}```")
+
+
+def run_examples(text):
     namespace = {"pqb": pqb}
-    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S):
         if language == "python":
             exec(block, namespace)
         for command in re.findall(r"^ *(?:\.venv/bin/)?pyquantbio ([a-z].*)", block, re.M):

@@ -4,10 +4,12 @@ import os
 import signal
 import threading
 import time
+from contextlib import suppress
 
 import joblib
+import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_array_equal
 
 import pyquantbio as pqb
@@ -38,6 +40,36 @@ def test_a_dask_cluster_takes_the_slides_and_comparisons(raw_study):
             on_cluster = numbers(raw_study)
         assert any(client.run(lambda: "rpy2" in __import__("sys").modules).values())
     assert_identical(on_cluster, numbers(raw_study, n_jobs=1))
+
+
+def test_cell_types_and_blocks_of_genes_run_on_a_cluster_that_loses_a_worker(monkeypatch, tmp_path):
+    cells = pqb.datasets.simulate_counts(n_genes=600, n_cells=80, paired=True, rng=0)
+    bulk = pqb.datasets.simulate_counts(n_genes=600, n_replicates=2, rng=0)
+    monkeypatch.setattr("pyquantbio._methods.reml.genes._BATCH_VALUES", 10_000)
+
+    def tables():
+        pqb.tl.reml(cells, "condition", random="donor", by="cell_type")
+        pqb.tl.reml(bulk, "condition", random="donor")
+        return pqb.get.results(cells), pqb.get.results(bulk)
+
+    class KillTheFirstToWork(WorkerPlugin):
+        def transition(self, key, start, finish, **others):
+            if finish == "executing":
+                with (tmp_path / "started").open("a") as log:
+                    print(key, file=log)
+                with suppress(FileExistsError):
+                    (tmp_path / "killed").touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        client.register_plugin(KillTheFirstToWork())
+        with joblib.parallel_config(backend="dask"):
+            on_cluster = tables()
+    assert (tmp_path / "killed").exists()
+    assert len((tmp_path / "started").read_text().splitlines()) > 6
+    for found, expected in zip(on_cluster, tables(), strict=True):
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-8)
 
 
 def test_the_multiprocessing_backend_works(raw_study):

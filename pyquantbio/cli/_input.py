@@ -7,6 +7,7 @@ from anndata import AnnData
 
 import pyquantbio as pqb
 from pyquantbio._data import layout
+from pyquantbio._data.declared import declared
 from pyquantbio._record import steps
 from pyquantbio._runtime.files import R_SUFFIXES
 from pyquantbio.cli import _stored
@@ -79,6 +80,6 @@ def normalize(adata: AnnData, options: Options) -> None:
         if asked:
             raise InputError("Normalisation works on X, so it cannot be combined with --layer.")
         return
-    done = any(step.name == "normalize" or step.params.get("normalized") for step in steps.history(adata))
+    done = declared(adata).normalized
     if asked or (not done and (layout.has_dyes(adata.obs) or "foreground" in adata.layers)):
         pqb.pp.normalize(adata, **given)
