@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from pyquantbio._data import depth, evidence, layout
-from pyquantbio._data.declared import Declared, declare
+from pyquantbio._data.declared import declare
 from pyquantbio._data.values import COUNTS, LARGEST_LOG2, check_log_scale, entries, samples
 from pyquantbio.errors import InputError, check_choice, warn
 from pyquantbio.stats.arrays import Floats
@@ -45,7 +45,7 @@ def from_values(values: Any, scale: str, obs: pd.DataFrame, var: pd.DataFrame, w
     if scale not in ("counts", "log2ratio") and not sparse.issparse(logs):
         _mark_gaps(logs, where)
     adata = AnnData(logs, obs=obs, var=var, layers=layers)
-    declare(adata, Declared(scale))
+    declare(adata, scale)
     return adata
 
 

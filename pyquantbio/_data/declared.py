@@ -1,28 +1,27 @@
 """What a reader, or a recorded step, says about the values in `X`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from anndata import AnnData
 
 from pyquantbio._record import steps
 
-SLOT = "pyquantbio_values"
+_SLOT = "pyquantbio_values"
 
 
 @dataclass(frozen=True)
 class Declared:
-    """`scale` is that of the source, or "intensities" for linear values that no sequencer gives."""
+    """`scale` is the source's, or "intensities" for linear values with negatives; empty if none was given."""
 
-    scale: str = ""
-    normalized: bool = False
+    scale: str
+    normalized: bool
 
 
-def declare(adata: AnnData, facts: Declared) -> None:
-    """Note what the source was. A reader that declares a scale leaves `X` in log2."""
-    adata.uns[SLOT] = asdict(facts)
+def declare(adata: AnnData, scale: str) -> None:
+    """Note the scale of the source. A reader that does so leaves `X` in log2."""
+    adata.uns[_SLOT] = {"scale": scale}
 
 
 def declared(adata: AnnData) -> Declared:
-    facts = adata.uns.get(SLOT, {})
     chosen = any(step.name == "normalize" or step.params.get("normalized") for step in steps.history(adata))
-    return Declared(str(facts.get("scale", "")), chosen or bool(facts.get("normalized", False)))
+    return Declared(str(adata.uns.get(_SLOT, {}).get("scale", "")), chosen)

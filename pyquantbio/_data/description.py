@@ -18,7 +18,7 @@ from pyquantbio.stats.arrays import Floats
 # The number of cells in a row of sums, as pp.pseudobulk, scanpy and decoupler call it.
 _SUMMED = ("n_cells", "n_obs_aggregated", "psbulk_cells", "psbulk_n_cells")
 _FEWEST_CELLS = 30
-_GENES_TO_JUDGE_SCALING = 100
+_GENES_TO_JUDGE_SCALING = 40
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ def _had_batches_removed(adata: AnnData, layer: str | None) -> bool:
     removed = adata.layers.get(values.BATCH_REMOVED)
     if removed is None or (layer is None and adata.X is None):
         return False
-    return np.array_equal(*values.samples(removed, values.matrix(adata, layer)), equal_nan=True)
+    theirs, own = values.samples(removed, values.matrix(adata, layer))
+    return np.array_equal(theirs, own, equal_nan=True)
 
 
 def _x_is_log_of_counts(adata: AnnData) -> bool:

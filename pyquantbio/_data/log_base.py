@@ -103,7 +103,7 @@ def _is_aggregate(adata: AnnData, layer: str | None) -> bool:
         return True
     own = values.matrix(adata, layer)
     found = (values.samples(adata.layers[name], own) for name in _AGGREGATES if name in adata.layers)
-    return any(np.allclose(*pair, equal_nan=True) for pair in found)
+    return any(np.allclose(first, second, equal_nan=True) for first, second in found)
 
 
 def place(layer: str | None) -> str:

@@ -67,7 +67,7 @@ def is_sparse(values: Any) -> bool:
 
 def in_memory(values: Any) -> Any:
     """The matrix with its own type of number, as CSR or an array. It may be no copy: do not write to it."""
-    loaded = values if sparse.issparse(values) else _computed(values[:, :])
+    loaded: Any = values if sparse.issparse(values) else _computed(values[:, :])
     return loaded.tocsr() if sparse.issparse(loaded) else np.asarray(loaded)
 
 

@@ -13,8 +13,8 @@ from anndata import AnnData
 
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
-from pyquantbio._design import Design
 from pyquantbio._data.description import describe_logs
+from pyquantbio._design import Design
 from pyquantbio._record.steps import Step
 from pyquantbio.stats.arrays import Floats
 

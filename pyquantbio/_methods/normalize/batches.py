@@ -1,9 +1,11 @@
 """What removeBatchEffect takes away, and what it keeps."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyquantbio._data import layout
 from pyquantbio._design import Request
@@ -44,7 +46,8 @@ def batch_terms(obs: pd.DataFrame, batch: list[str], groupby: str | None) -> Bat
     return BatchTerms(batches, covariates, kept)
 
 
-def _term(obs: pd.DataFrame, name: str) -> Codes | Floats:
+def _term(obs: pd.DataFrame, name: str) -> NDArray[Any]:
+    """Codes for labels, and floats for measurements."""
     request = Request(groupby=name)
     variables = request.formula(obs).terms[0]
     columns, labels = [variable.column for variable in variables], request.labels(obs)
@@ -55,5 +58,5 @@ def _term(obs: pd.DataFrame, name: str) -> Codes | Floats:
     return obs[columns[0]].to_numpy(dtype=float)
 
 
-def _columns(term: Codes | Floats) -> Floats:
+def _columns(term: NDArray[Any]) -> Floats:
     return term[:, None] if term.dtype.kind == "f" else 1.0 * (term[:, None] == np.arange(1, term.max() + 1))

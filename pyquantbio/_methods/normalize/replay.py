@@ -85,7 +85,7 @@ def _remove_batch_effect(step: Step, samples: AnnData, result: AnnData, all_gene
     read = describe if params["counts"] else describe_logs
     data = read(samples, layer=params["layer"], log_base=params["log_base"])
     terms = batch_terms(samples.obs, params["batch"], params["groupby"])
-    columns = {f"batch{number}": codes for number, codes in enumerate(terms.batches, 1)}
+    columns: dict[str, Any] = {f"batch{number}": codes for number, codes in enumerate(terms.batches, 1)}
     columns |= {f"covariate{number}": each for number, each in enumerate(terms.covariates, 1)}
     given = {"values": values.dense(data.matrix).T * data.factor, "samples": pd.DataFrame(columns)}
     given["design"] = terms.kept
