@@ -3,19 +3,25 @@
 solve_quantiles <- function(x, y, sizes, quantiles) {
   need("quantreg")
   ends <- cumsum(sizes)
+  solver <- quantreg::rq.fit.br
   solve_one <- function(i) {
     rows <- (ends[i] - sizes[i] + 1):ends[i]
+    solver(x[rows, , drop = FALSE], y[rows], tau = quantiles[i])$coefficients
+  }
+  solve_all <- function(runs) {
     withCallingHandlers(
-      quantreg::rq.fit.br(x[rows, , drop = FALSE], y[rows], tau = quantiles[i])$coefficients,
+      vapply(runs, solve_one, numeric(ncol(x))),
       warning = function(condition) {
         if (grepl("nonunique", conditionMessage(condition))) invokeRestart("muffleWarning")
       }
     )
   }
-  unsolved <- function(condition) rep(NA_real_, ncol(x))
-  vapply(
-    seq_along(quantiles),
-    function(i) tryCatch(solve_one(i), warning = unsolved, error = unsolved),
-    numeric(ncol(x))
-  )
+  # Handlers cost as much as a small fit, so each run gets its own only after one has failed.
+  solve_safely <- function(runs) {
+    failed <- function(condition) {
+      if (length(runs) == 1) rep(NA_real_, ncol(x)) else vapply(runs, solve_safely, numeric(ncol(x)))
+    }
+    tryCatch(solve_all(runs), warning = failed, error = failed)
+  }
+  solve_safely(seq_along(quantiles))
 }

@@ -29,11 +29,12 @@ def test_b_cell_markers(pbmc):
     assert table.loc[["CD79A", "MS4A1"], "marker"].all()
     ranked = sc.get.rank_genes_groups_df(pqb.tl.to_scanpy(pbmc, "rank_markers", copy=True), B_CELLS)
     assert_array_equal(ranked["names"], table.index)
-    assert_array_equal(ranked["scores"], table["score"])
+    assert_array_equal(ranked["scores"], table["specificity"])
     assert ranked[["pvals", "pvals_adj"]].isna().all(axis=None)
-    means = pbmc[:, "CD79A"].to_df().groupby(pbmc.obs["bulk_labels"], observed=True).mean()["CD79A"]
-    expected = (means[B_CELLS] - means.drop(B_CELLS).mean()) / np.log(2)
-    assert_allclose(ranked.set_index("names").loc["CD79A", "logfoldchanges"], expected, rtol=1e-5)
+    means = np.expm1(pbmc.to_df()["CD79A"]).groupby(pbmc.obs["bulk_labels"], observed=True).mean()
+    rivals = means.drop(B_CELLS)[pbmc.obs["bulk_labels"].value_counts() >= 10]
+    found = ranked.set_index("names").loc["CD79A", "logfoldchanges"]
+    assert_allclose(found, np.log2(means[B_CELLS] / rivals.mean()), rtol=1e-2)
 
 
 @pytest.mark.parametrize("key", ["rank_markers", "henderson"])

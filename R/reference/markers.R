@@ -1,13 +1,15 @@
 # The marker method of Huang et al. 2008 in stock quantreg. Matrices have a row for each spot.
 
 # M and A of `group` against each of `others`. One-colour data have no `array`.
-stock_compare <- function(values, groups, group, others, array = NULL, reference = NULL) {
+stock_compare <- function(values, groups, group, others, array = NULL, reference = NULL, weights = NULL) {
   average <- function(x) rowMeans(x, na.rm = TRUE)
   on_shared_slides <- function(first, second) {
     mine <- which(groups == first & array %in% array[which(groups == second)])
     theirs <- which(groups == second)[match(array[mine], array[which(groups == second)])]
     ratio <- values[, mine, drop = FALSE] - values[, theirs, drop = FALSE]
-    list(n = length(mine), M = average(ratio), level = average(values[, mine, drop = FALSE] + 0 * ratio))
+    w <- if (is.null(weights)) 1 else 1 / (1 / weights[, mine] + 1 / weights[, theirs])
+    weighted <- function(x) average(w * x) / average(w + 0 * ratio)
+    list(n = length(mine), M = weighted(ratio), level = weighted(values[, mine, drop = FALSE] + 0 * ratio))
   }
   at_floor <- function(x) {
     lowest <- x <= min(x, na.rm = TRUE) + 1e-9 & !is.na(x)
@@ -42,31 +44,37 @@ stock_terms <- function(A, spline_df) {
 }
 
 # One comparison's lines, with their nid errors and the test of equal slopes where quantreg has them.
+# With no A, they are flat.
 # Where rq says that its solution is not unique, a row of `proposed` with the same objective is as good.
 stock_lines <- function(M, A, quantiles, spline_df = NULL, errors = TRUE, proposed = NULL) {
-  X <- stock_terms(A, spline_df)
+  terms <- stock_terms(A, spline_df)
+  formula <- if (length(A)) M ~ terms else M ~ 1
+  X <- cbind(rep(1, length(M)), terms)
   one_line <- function(k) {
     unique <- TRUE
     fit <- withCallingHandlers(
-      quantreg::rq(M ~ X, tau = quantiles[k]),
+      quantreg::rq(formula, tau = quantiles[k]),
       warning = function(condition) unique <<- FALSE
     )
     if (!unique && !is.null(proposed)) {
-      residual <- M - cbind(1, X) %*% proposed[k, ]
+      line <- proposed[k, seq_len(ncol(X))]
+      residual <- M - X %*% line
       objective <- sum(residual * (quantiles[k] - (residual < 0)))
-      if (objective <= fit$rho * (1 + 1e-12)) fit$coefficients[] <- proposed[k, ]
+      if (objective <= fit$rho * (1 + 1e-12)) fit$coefficients[] <- line
     }
     fit
   }
   fits <- lapply(seq_along(quantiles), one_line)
   or_missing <- function(value) if (errors) tryCatch(value, error = function(condition) NA) else NA
   nid <- function(fit) rep_len(or_missing(summary(fit, se = "nid")$coefficients[, 2]), length(coef(fit)))
+  by_line <- function(f) do.call(rbind, lapply(fits, f))
+  slopes <- if (length(A)) or_missing(unlist(do.call(anova, fits)$table[c("Tn", "ndf", "ddf", "pvalue")])) else NA
   list(
-    coefficients = t(sapply(fits, coef)),
-    standard_errors = t(sapply(fits, nid)),
-    slopes = rep_len(or_missing(unlist(do.call(anova, fits)$table[c("Tn", "ndf", "ddf", "pvalue")])), 4),
+    coefficients = cbind(by_line(coef), if (!length(A)) 0),
+    standard_errors = cbind(by_line(nid), if (!length(A)) NA),
+    slopes = rep_len(slopes, 4),
     objective = sapply(fits, `[[`, "rho"),
-    heights = cbind(1, X) %*% sapply(fits, coef)
+    heights = X %*% t(by_line(coef))
   )
 }
 
@@ -101,12 +109,15 @@ stock_markers <- function(comparisons, options, control = FALSE, proposed = NULL
   z <- continuous <- M * NA
   bright <- high <- low <- array(FALSE, dim(M))
   lines <- list()
+  n_crossing <- integer(ncol(M))
   for (j in seq_len(ncol(M))) {
     use <- fitted[, j]
     m <- M[use, j]
     a <- comparisons$A[use, j]
     errors <- identical(options$se, "nid")
-    lines[[j]] <- stock_lines(m, a, options$quantiles, options$spline_df, errors, proposed[[j]])
+    along <- if (!isTRUE(options$flat)) a
+    lines[[j]] <- stock_lines(m, along, options$quantiles, options$spline_df, errors, proposed[[j]])
+    n_crossing[j] <- sum(colSums(diff(t(lines[[j]]$heights)) < -1e-9) > 0)
     scores <- stock_zscores(m, lines[[j]]$heights, options$quantiles)
     z[use, j] <- scores$z
     continuous[use, j] <- scores$continuous
@@ -117,12 +128,18 @@ stock_markers <- function(comparisons, options, control = FALSE, proposed = NULL
     low[use, j] <- (m <= line(1 - options$quantile) + 1e-9) %in% TRUE
   }
   if (!is.null(options$min_z_mean)) high <- low <- bright
-  genes <- stock_consensus(M, z, high & bright, low & bright, options, control)
+  genes <- stock_consensus(M, z, bright, high & bright, low & bright, options, control)
   genes$score <- rowMeans(continuous, na.rm = TRUE)
-  list(lines = lines, z = z, z_continuous = continuous, genes = genes)
+  list(lines = lines, z = z, z_continuous = continuous, n_crossing = n_crossing, genes = genes)
 }
 
-stock_consensus <- function(M, z, high, low, options, control) {
+# The name of the first of the `failures` that holds for each probe, or NA.
+first_failure <- function(failures) {
+  failures <- do.call(cbind, failures)
+  colnames(failures)[apply(failures, 1, function(row) which(row)[1])]
+}
+
+stock_consensus <- function(M, z, bright, high, low, options, control) {
   by_probe <- function(x, f) apply(x, 1, function(row) if (all(is.na(row))) NA else f(row[!is.na(row)]))
   summaries <- list(z_mean = mean, z_sd = sd, z_min = min, z_max = max, z_median = median)
   genes <- data.frame(lapply(summaries, by_probe, x = z), m_min = by_probe(M, min), n_passed = rowSums(high))
@@ -134,5 +151,18 @@ stock_consensus <- function(M, z, high, low, options, control) {
     steady <- is.na(genes$z_sd) | round(genes$z_sd, 12) <= min(options$max_z_sd, Inf)
     chosen & steady & round(sign * genes$z_mean, 12) >= options$min_z_mean
   }
-  cbind(genes, marker = select(high, 1), depleted = select(low, -1))
+  misses <- function(passed) rowSums(!passed) > options$max_misses
+  failed <- first_failure(list(
+    "control" = control,
+    "not measured" = misses(is.finite(M)),
+    "not the highest" = genes$m_min <= 1e-9,
+    "too faint" = misses(bright),
+    "below the quantile line" = misses(high),
+    "mean Z too low" = round(genes$z_mean, 12) < max(options$min_z_mean, -Inf),
+    "Z too variable" = round(genes$z_sd, 12) > min(options$max_z_sd, Inf)
+  ))
+  depleted <- select(low, -1)
+  closest <- apply(M * ifelse(depleted, -1, 1), 1, function(row) which.min(row)[1])
+  why <- data.frame(failed, closest, log2fc_closest = M[cbind(seq_along(closest), closest)])
+  cbind(genes, marker = select(high, 1), depleted, why)
 }

@@ -25,7 +25,7 @@ class Moments:
 
     count: Floats
     logs: Floats  # in log2
-    squares: Floats  # of those
+    squares: Floats  # of `linear`
     linear: Floats  # of max(2 ** logs - 1, 0)
     expressed: Floats  # the values above zero
     depth: Floats | None  # of counts: each group's total
@@ -49,13 +49,13 @@ def group_moments(data: Data, codes: NDArray[np.integer], n_groups: int) -> Mome
             depth += np.bincount(piece.codes, totals, n_groups)
             size = totals if sizes is None else sizes[piece.rows]
             scale = ratio(_PER_CELL if data.cells else _PER_SAMPLE, size)
-            plain = entries * piece.by_entry(scale.astype(entries.dtype))
+            plain = entries * piece.by_entry(scale)
             natural = np.log1p(plain)
         else:
             values.check_log_scale(entries.max(initial=0) * data.factor)
             natural = entries * (data.factor * math.log(2))
             plain = np.expm1(np.maximum(natural, 0))
-        parts = [natural, np.square(natural, dtype=float), plain, entries > 0]
+        parts = [natural, np.square(plain), plain, entries > 0]
         if weights is not None:
             weight = weights[piece.rows] * (True if gaps is None else ~gaps)
             parts = [part * weight for part in parts]
@@ -64,20 +64,19 @@ def group_moments(data: Data, codes: NDArray[np.integer], n_groups: int) -> Mome
             piece.add_to(count, -1.0 * gaps)
         for total, part in zip((logs, squares, linear, expressed), parts, strict=True):
             piece.add_to(total, part)
-    logs, squares = logs / math.log(2), squares / math.log(2) ** 2
+    logs /= math.log(2)
     return Moments(count, logs, squares, linear, expressed, depth if data.kind == "counts" else None)
 
 
 def _finite(entries: Any) -> tuple[Any, Any]:
     """The entries as floats with 0 for a gap, and where the gaps are, if there are any."""
-    if entries.dtype != np.float32:
-        entries = entries.astype(float, copy=False)
+    entries = entries.astype(float, copy=False)  # single precision would move the quantile lines
     finite = np.isfinite(entries)
     return (entries, None) if finite.all() else (np.where(finite, entries, 0), ~finite)
 
 
 def _piece_totals(piece: Piece, entries: Any) -> Floats:
-    return np.ravel(values.with_entries(piece.block, entries.astype(float, copy=False)).sum(axis=1))
+    return np.ravel(values.with_entries(piece.block, entries).sum(axis=1))
 
 
 def _sizes(data: Data, codes: NDArray[np.integer]) -> Floats | None:

@@ -7,6 +7,9 @@ import click
 import pyquantbio as pqb
 from pyquantbio.cli import _options
 from pyquantbio.cli._options import flag, given_to
+from pyquantbio.errors import InputError
+
+_OF_ONE_GROUP = ("others", "se", "baselines", "fold_change", "level")
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -15,11 +18,15 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 
 @click.command()
 @_options.INPUT
-@click.option("--group", required=True, metavar="NAME", help="The group to find markers of.")
+@flag("--group", str, "The group to find markers of; repeat to join groups. [each in turn]", multiple=True)
 @_options.GROUPBY
 @_options.output("markers-NAME")
 @_options.NO_REPORT
 @flag("--others", str, "A group to compare it with; repeat for more. [all]", multiple=True)
+@flag("--random", str, "The column of the donor, to test markers against; or say none.", multiple=True)
+@flag("--rank-by", click.Choice(["specificity", "score"]), "[specificity for sequencing data, else score]")
+@flag("--min-fold-change", float, "By specificity: the least fold change over the closest group. [2]")
+@flag("--min-share", float, "By specificity: the least share of cells that express a marker. [0.1]")
 @flag("--quantiles", str, "The lines to fit. [.01,.05,.1,.2,.5,.8,.9,.95,.99]", callback=_numbers)
 @flag("--se", click.Choice(["nid", "none"]), "Standard errors of the lines. [nid]")
 @flag("--spline-df", int, "Fit natural splines with this df instead of lines.")
@@ -35,27 +42,39 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @_options.NORMALIZING
 @_options.VALUES
 def markers(**options: Any) -> None:
-    """Find the genes that mark one tissue or cell type (Huang et al. 2008).
+    """Find the genes that mark tissues or cell types.
 
     INPUT is a targets file that lists scanner files, an .h5ad, .rds or .RData file, or a genes-by-samples
-    table given with --scale. Writes markers.tsv, result.h5ad, samples.h5ad and report.html.
+    table given with --scale. Writes markers.tsv, result.h5ad and report.html, and with --group samples.h5ad.
 
     \b
     Examples:
       pyquantbio markers targets.txt --group cartilage -o cartilage
       pyquantbio markers SwirlSample.txt --gal fish.gal.gz --group swirl
       pyquantbio markers hpa_tpm.tsv.gz --scale linear --group Liver
+      pyquantbio markers cells.h5ad --groupby cell_type --random donor
+      pyquantbio markers cells.h5ad --groupby cell_type --group "CD4 T" --group "CD8 T"
     """
     from pyquantbio import bridge
 
     bridge.preload("limma", "quantreg")
     from pyquantbio.cli import _input, _output
 
-    folder = _output.folder_for(options, "markers", options["group"])
-    samples = _input.read(options["input_file"], options)
-    _input.check_group(samples, options["groupby"], options["group"])
+    groupby, group, report = options["groupby"], options["group"], not options["no_report"]
+    if not group and (unused := [name for name in _OF_ONE_GROUP if options[name] not in (None, ())]):
+        raise InputError(f"--{unused[0].replace('_', '-')} is for the markers of one group. Add --group.")
+    if options["random"] == ("none",):
+        options["random"] = []
+    folder = _output.folder_for(options, "markers", "+".join(group) or groupby)
+    samples = _input.read(options["input_file"], options, stream=True)
+    for name in group:
+        _input.check_group(samples, groupby, name)
     _input.normalize(samples, options)
-    result = pqb.tl.markers(samples, options["groupby"], **given_to(pqb.tl.markers, options))
+    if not group:
+        pqb.tl.rank_markers(samples, groupby, **given_to(pqb.tl.rank_markers, options))
+        _output.publish(samples, None, folder, report=report)
+        return
+    result = pqb.tl.markers(samples, groupby, **given_to(pqb.tl.markers, options))
     if (given := given_to(pqb.tl.baselines, options)) or options["baselines"]:
         pqb.tl.baselines(result, **given)
-    _output.publish(result, samples, folder, report=not options["no_report"])
+    _output.publish(result, samples, folder, report=report)

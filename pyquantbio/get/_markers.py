@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._methods.markers.ranking import BASELINES, Ranking, read, set_aside
+from pyquantbio._methods.markers.columns import BASELINES, set_aside
+from pyquantbio._methods.markers.ranking import Ranking, read
+from pyquantbio._results.tables import annotation
 
 
 def markers(data: AnnData, *, group: str | None = None, key: str = "rank_markers") -> pd.DataFrame:
-    """A row for each probe: markers first, and within that by falling `score`.
+    """A row for each probe, best first.
+
+    Sequencing data are in order of falling ``specificity``. Other data, and any with ``rank_by="score"``,
+    have the markers first, and within that are in order of falling ``score``.
 
     Parameters
     ----------
@@ -23,7 +28,7 @@ def markers(data: AnnData, *, group: str | None = None, key: str = "rank_markers
     -------
     A table indexed by `var_names`: the annotation, the columns of `tl.consensus`, and ``z_<other>`` for
     each comparison. The table of every group starts with ``group``, and has no ``z_<other>``. A column of
-    the annotation that has a result's name gets the prefix ``var_``.
+    the annotation that has a result's name gets the suffix ``_annotation``.
     """
     ranking = read(data, key)
     if group is None and ranking.step.name == "rank_markers":
@@ -47,7 +52,4 @@ def _of_every_group(ranking: Ranking, group: str) -> pd.DataFrame:
 
 
 def _annotated(ranking: Ranking, results: pd.DataFrame) -> pd.DataFrame:
-    annotation = ranking.data.var
-    if ranking.step.name == "consensus":
-        annotation = annotation.drop(columns=[*ranking.columns, *BASELINES], errors="ignore")
-    return pd.concat([set_aside(annotation, results.columns), results], axis=1)
+    return pd.concat([set_aside(annotation(ranking.data), results.columns), results], axis=1)

@@ -1,8 +1,16 @@
 """Selection across comparisons. Every matrix is comparisons by probes, with NaN where there is no value."""
 
-import numpy as np
+from typing import Any
 
-from pyquantbio.stats.arrays import Floats, Mask
+import numpy as np
+from numpy.typing import NDArray
+
+from pyquantbio.stats.arrays import Codes, Floats, Mask
+from pyquantbio.stats.factors import ratio
+from pyquantbio.stats.zscores import quantile_of
+
+# Values this close count as equal.
+ROUNDING = 1e-9
 
 
 def default_misses(n_comparisons: int) -> int:
@@ -14,36 +22,60 @@ def bright(a: Floats, fitted: Mask, quantile: float) -> Mask:
     """Fitted probes whose A is above their comparison's `quantile`; zero turns the filter off."""
     if quantile == 0:
         return fitted
-    limits = [
-        np.quantile(row[used], quantile) if used.any() else np.inf
-        for row, used in zip(a, fitted, strict=True)
-    ]
+    limits = [_quantile(row.compress(used), quantile) for row, used in zip(a, fitted, strict=True)]
     # Probes tied with the limit stay out together, however their A was rounded.
-    return fitted & (a > np.array(limits)[:, None] + 1e-9)
+    return fitted & (a > np.array(limits)[:, None] + ROUNDING)
+
+
+def _quantile(values: Floats, quantile: float) -> float:
+    return quantile_of(values, quantile) if len(values) else np.inf
+
+
+def highest(values: Floats) -> Codes:
+    """The first row with each probe's highest value."""
+    return first(values == np.fmax.reduce(values))
+
+
+def first(found: Mask) -> Codes:
+    """Each probe's first row that is true, or else its last. Several times as fast as ``argmax``."""
+    from_end = np.arange(len(found), dtype=np.min_scalar_type(len(found)))[::-1, None]
+    return len(found) - 1 - (found * from_end).max(axis=0).astype(np.intp)
 
 
 def selected(passed: Mask, m: Floats, max_misses: int) -> Mask:
     """Probes that miss few enough comparisons, and are higher in every one that is observed."""
-    return ((~passed).sum(axis=0) <= max_misses) & ~(m <= 1e-9).any(axis=0)
+    return ((~passed).sum(axis=0) <= max_misses) & ~(m <= ROUNDING).any(axis=0)
 
 
-def mean(z: Floats) -> Floats:
+def count(passed: Mask) -> NDArray[np.unsignedinteger]:
+    """For each probe. Bytes add up several times as fast as wider numbers."""
+    return passed.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(passed)))
+
+
+def mean(values: Floats) -> Floats:
     """Over the comparisons that have a value."""
-    count = (~np.isnan(z)).sum(axis=0)
-    return np.nansum(z, axis=0) / np.where(count > 0, count, np.nan)
+    means = values.mean(axis=0)
+    gaps = np.flatnonzero(np.isnan(means))
+    partial = values.take(gaps, axis=1)
+    means[gaps] = ratio(np.nansum(partial, axis=0), count(~np.isnan(partial)), np.nan)
+    return means
 
 
-def summarise(z: Floats) -> dict[str, Floats]:
-    """The columns of the paper's Table 2, with the n - 1 standard deviation."""
-    ordered = np.sort(z, axis=0)  # NaN goes last, and a fixed order gives the same sums for any input order
-    count = (~np.isnan(z)).sum(axis=0)
-    probes = np.arange(z.shape[1])
-    centre = mean(ordered)
-    squares = np.nansum((ordered - centre) ** 2, axis=0)
+def summarise(bins: NDArray[np.int8], z_of_bin: Floats) -> dict[str, Floats]:
+    """The columns of the paper's Table 2, with the n - 1 standard deviation. A bin of -1 is no Z-score."""
+    in_bin = np.array([count(bins == each) for each in range(len(z_of_bin))])
+    up_to = in_bin.cumsum(axis=0, dtype=np.int32)
+    n = up_to[-1]
+    centre = ratio(z_of_bin @ in_bin, n, np.nan)
+
+    def at_rank(rank: Any) -> Floats:
+        return np.where(n > 0, z_of_bin.take(count(up_to <= rank), mode="clip"), np.nan)
+
+    squares = np.einsum("bp,bp->p", in_bin, np.square(z_of_bin[:, None] - centre))
     return {
         "z_mean": centre.round(12),
-        "z_sd": np.sqrt(squares / np.where(count > 1, count - 1, np.nan)).round(12),
-        "z_min": ordered[0],
-        "z_max": ordered[count - 1, probes],
-        "z_median": (ordered[(count - 1) // 2, probes] + ordered[count // 2, probes]) / 2,
+        "z_sd": np.sqrt(ratio(squares, n - 1, np.nan)).round(12),
+        "z_min": at_rank(0),
+        "z_max": at_rank(n - 1),
+        "z_median": (at_rank((n - 1) // 2) + at_rank(n // 2)) / 2,
     }

@@ -23,17 +23,33 @@ def z_of_bin(quantiles: Floats) -> Floats:
     return special.ndtri((edges[:-1] + edges[1:]) / 2)
 
 
+def z_of(bins: NDArray[np.int8], z_of_bin: Floats) -> Floats:
+    """A bin of -1 has no Z-score."""
+    return np.append(z_of_bin, np.nan)[bins]
+
+
 def lines_reached(m: Floats, lines: Floats) -> NDArray[np.int8]:
     """How many of `lines` (quantiles by probes) are at or below each probe; defined where they cross."""
     return (lines <= m + ON_LINE).sum(axis=0, dtype=np.int8)
 
 
-def continuous_z(m: Floats, lines: Floats, reached: NDArray[np.int8], quantiles: Floats) -> Floats:
-    """Normal quantiles interpolated between the sorted lines, with the outer segments extended."""
+def in_order(lines: Floats) -> int:
+    """Sort each probe's lines in place, and count the probes at which they cross by more than rounding."""
     crossing = np.flatnonzero((lines[1:] < lines[:-1]).any(axis=0))
-    if len(crossing):
-        lines = lines.copy()
-        lines[:, crossing] = np.sort(lines[:, crossing], axis=0)
+    crossed = lines.take(crossing, axis=1)
+    lines[:, crossing] = np.sort(crossed, axis=0)
+    return int((crossed[1:] < crossed[:-1] - ON_LINE).any(axis=0).sum())
+
+
+def quantile_of(values: Floats, quantile: float) -> float:
+    """As ``np.quantile``, which takes five times as long because it selects two values at once."""
+    rank, share = divmod(quantile * (len(values) - 1), 1)
+    from_rank = np.partition(values, int(rank))[int(rank) :]
+    return from_rank[0] + (share * (from_rank[1:].min() - from_rank[0]) if share else 0)
+
+
+def continuous_z(m: Floats, lines: Floats, reached: NDArray[np.int8], quantiles: Floats) -> Floats:
+    """Normal quantiles interpolated between lines that are `in_order`, with the outer segments extended."""
     normal = special.ndtri(quantiles)
     segment = np.clip(reached - 1, 0, len(lines) - 2).astype(np.intp)
     place = segment * len(m) + np.arange(len(m))
@@ -42,7 +58,7 @@ def continuous_z(m: Floats, lines: Floats, reached: NDArray[np.int8], quantiles:
     position = np.clip((m - lower) / np.maximum(gap, ON_LINE), 0, 1)
     for count, outer, inner, edge in ((0, 0, 1, 0), (len(lines), -1, -2, 1)):
         beyond = np.flatnonzero(reached == count)
-        usual = np.median(np.abs(lines[outer] - lines[inner]))
+        usual = quantile_of(np.abs(lines[outer] - lines[inner]), 0.5)
         narrowest = _NARROWEST_GAP * (usual if usual > ON_LINE else m.std() or 1)
         position[beyond] = edge + (m[beyond] - lines[outer, beyond]) / np.maximum(gap[beyond], narrowest)
     return normal[segment] + position * np.diff(normal)[segment]

@@ -15,11 +15,15 @@ def markers(
     adata: AnnData,
     groupby: str = "target",
     *,
-    group: str,
+    group: Sequence[str] | str,
     others: Sequence[str] | str | None = None,
+    random: Sequence[str] | str | None = None,
     quantiles: Sequence[float] = QUANTILES,
     se: str = "nid",
     spline_df: int | None = None,
+    rank_by: str | None = None,
+    min_fold_change: float = 2,
+    min_share: float = 0.1,
     quantile: float = 0.95,
     max_misses: int | None = None,
     min_intensity_quantile: float = 0.1,
@@ -34,23 +38,28 @@ def markers(
     Parameters
     ----------
     adata
-        Normalised samples, with a whole array or transcriptome. It is not changed.
-    groupby, group, others, layer, log_base
+        Normalised samples, counts or single cells, with a whole array or transcriptome. It is not changed.
+    groupby, group, others, random, layer, log_base
         As in `pp.compare`.
     quantiles, se, spline_df, n_jobs
         As in `quantile_regression`.
-    quantile, max_misses, min_intensity_quantile, min_z_mean, max_z_sd
+    rank_by, min_fold_change, min_share, quantile, max_misses, min_intensity_quantile, min_z_mean, max_z_sd
         As in `consensus`.
 
     Returns
     -------
     Comparisons, with the results of all four steps. `get.markers` gives the ranked table.
     """
-    cmp = pp.compare(adata, groupby, group=group, others=others, layer=layer, log_base=log_base)
+    cmp = pp.compare(
+        adata, groupby, group=group, others=others, random=random, layer=layer, log_base=log_base
+    )
     quantile_regression(cmp, quantiles=quantiles, se=se, spline_df=spline_df, n_jobs=n_jobs)
     zscores(cmp)
     consensus(
         cmp,
+        rank_by=rank_by,
+        min_fold_change=min_fold_change,
+        min_share=min_share,
         quantile=quantile,
         max_misses=max_misses,
         min_intensity_quantile=min_intensity_quantile,

@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from pyquantbio import bridge
 from pyquantbio._methods.markers import comparisons
-from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, checked_grid, fit_comparison
+from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curves
+from pyquantbio._methods.markers.profile import compare_facts
 from pyquantbio._record import steps
 from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.errors import check_choice, listing, warn
@@ -27,6 +28,8 @@ def quantile_regression(
     copy: bool = False,
 ) -> AnnData | None:
     """Fit each comparison's quantile lines: the exact solutions of quantreg's ``rq(M ~ A)``.
+
+    Log ratios to a common reference have no intensity, so their lines are flat: ``rq(M ~ 1)``.
 
     Parameters
     ----------
@@ -60,14 +63,14 @@ def quantile_regression(
         The quantiles, in rising order.
     """
     check_choice("error method", se, ("nid", "none"))
-    grid = checked_grid(quantiles, spline_df)
-    points = comparisons.points(cmp)
+    curves = Curves.checked(quantiles, spline_df, compare_facts(cmp).get("flat", False))
+    points, grid = comparisons.points(cmp), curves.quantiles
     tasks = [
-        (f"The comparison with {other!r}", *points.row(row), grid, spline_df, se == "nid")
+        (f"The comparison with {other!r}", *points.row(row), se == "nid")
         for row, other in enumerate(cmp.obs_names)
     ]
     seconds = SECONDS_PER_POINT_AND_LINE * points.m.size * len(grid) * (3 if se == "nid" else 1)
-    done = run_tasks(fit_comparison, tasks, n_jobs=n_jobs, description="Fitting quantiles", seconds=seconds)
+    done = run_tasks(curves.fit, tasks, n_jobs=n_jobs, description="Fitting quantiles", seconds=seconds)
     fits, knots = zip(*done, strict=True)
     status = [_se_status(fit, grid) if se == "nid" else "not asked for" for fit in fits]
     if se == "nid" and (failed := sum(text != "ok" for text in status)):
@@ -90,7 +93,7 @@ def quantile_regression(
     steps.commit(
         cmp,
         "quantile_regression",
-        params={"quantiles": grid, "se": se, "spline_df": spline_df},
+        params={"quantiles": grid, "se": se, "spline_df": spline_df, "flat": curves.flat},
         reads=comparisons.POINTS,
         writes=writes,
         versions=bridge.versions("quantreg"),
@@ -99,5 +102,5 @@ def quantile_regression(
 
 
 def _se_status(fit: QuantileFit, quantiles: Floats) -> str:
-    missing = quantiles[np.isnan(fit.standard_errors).any(axis=1)]
+    missing = quantiles[np.isnan(fit.standard_errors[:, 0])]
     return f"ties leave no density to estimate at quantile {listing(missing)}" if len(missing) else "ok"

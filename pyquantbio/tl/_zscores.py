@@ -1,11 +1,13 @@
 """Z-scores from the quantile lines."""
 
+from typing import Any
+
 from anndata import AnnData
 
 from pyquantbio._methods.markers import comparisons
 from pyquantbio._methods.markers.fitting import score
 from pyquantbio._record import steps
-from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.zscores import z_of, z_of_bin
 
 
 def zscores(cmp: AnnData, *, copy: bool = False) -> AnnData | None:
@@ -29,9 +31,16 @@ def zscores(cmp: AnnData, *, copy: bool = False) -> AnnData | None:
         The Z-scores.
     ``layers["z_continuous"]``
         Z interpolated between the lines and extended beyond them, which ranks probes that tie.
+    ``obs["n_crossing"]``
+        The number of probes at whose A two of the lines have crossed.
     """
-    z, continuous = score(comparisons.points(cmp), comparisons.lines(cmp))
+    points, lines = comparisons.points(cmp), comparisons.lines(cmp)
+    scores, n_crossing = score(points, lines)
     cmp = steps.to_change(cmp, copy)
-    writes: dict[steps.Slot, Floats] = {("layers", "z"): z, ("layers", "z_continuous"): continuous}
+    writes: dict[steps.Slot, Any] = {
+        ("layers", "z"): z_of(scores.bins, z_of_bin(lines.quantiles)),
+        ("layers", "z_continuous"): scores.continuous,
+        ("obs", "n_crossing"): n_crossing,
+    }
     steps.commit(cmp, "zscores", params={}, reads=[comparisons.COEFFICIENTS], writes=writes)
     return cmp if copy else None

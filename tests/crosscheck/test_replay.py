@@ -40,7 +40,7 @@ def test_one_colour_data_and_every_group(atlas):
     tissues = atlas[["Liver", "Kidney", "Testis"], :3000].copy()
     pqb.pp.normalize(tissues, between="quantile")
     pqb.tl.rank_markers(tissues, "target")
-    assert_agrees(pqb.crosscheck.replay(tissues), "normalize", "rank_markers")
+    assert_agrees(pqb.crosscheck.replay(tissues), "normalize", "rank_markers", "group_means")
 
 
 def test_the_mixed_model_test_and_limma_with_a_common_reference(data):

@@ -84,7 +84,9 @@ def test_options(study, options, in_r):
 
 def test_zero_heavy_data_reach_the_same_objective_and_lack_the_same_errors(atlas):
     with pytest.warns(pqb.PyQuantBioWarning, match="lack some standard errors"):
-        cmp = pqb.tl.markers(atlas, group="Testis", others=["Liver", "Bone.Marrow", "Pancreas"])
+        cmp = pqb.tl.markers(
+            atlas, group="Testis", others=["Liver", "Bone.Marrow", "Pancreas"], rank_by="score"
+        )
     theirs = in_stock_r(cmp)
     points, lines = comparisons.points(cmp), comparisons.lines(cmp)
     residuals = [points.row(row)[0] - lines.at(row, points.row(row)[1]) for row in range(cmp.n_obs)]

@@ -16,14 +16,15 @@ def test_known_markers_and_the_mouse_lists(atlas, data):
     precision = []
     for tissue, mouse_tissue in IN_MOUSE.items():
         table = pqb.get.markers(pqb.tl.markers(atlas, group=tissue, se="none"))
-        markers = table[table["marker"]]
-        assert set(markers["symbol"]) >= KNOWN.get(tissue, set())
-        assert set(highest[markers.index]) == {tissue}
+        for selection in ("marker", "marker_quantile"):
+            markers = table[table[selection]]
+            assert set(markers["symbol"]) >= KNOWN.get(tissue, set())
+            assert set(highest[markers.index]) == {tissue}
         shared = table[table["symbol"].isin(mouse["symbol"])]
         truth = shared["symbol"].isin(enriched.loc[enriched["Tissue"] == mouse_tissue, "symbol"])
-        ranked = (shared["score"].fillna(-99), shared["m_min"])
+        ranked = (shared["specificity"], shared["score"].fillna(-99), shared["m_min"])
         precision.append([average_precision_score(truth, by) for by in ranked])
-    by_score, by_fold_change = np.mean(precision, axis=0)
-    print(f"Mean average precision: score {by_score:.3f}, fold change {by_fold_change:.3f}")
-    assert by_score >= 0.29
+    by_specificity, by_score, by_fold_change = np.mean(precision, axis=0)
+    print(f"Specificity {by_specificity:.3f}, score {by_score:.3f}, fold change {by_fold_change:.3f}")
+    assert by_specificity >= by_score >= 0.29
     assert by_score > by_fold_change

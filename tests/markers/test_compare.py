@@ -79,7 +79,6 @@ def test_errors_name_the_cause(study, raw_study, cells, data):
     refused("between 0 and 1", study, group="cartilage", quantiles=(5, 95))
     refused("only: B", cells[cells.obs["type"] == "B"], "type", group="B")
     refused("linear values", ad.AnnData(np.exp2(study.X), obs=study.obs), group="cartilage")
-    refused("raw counts", ad.AnnData(np.expm1(cells.X).round(), obs=cells.obs), "type", group="B")
     refused("'1' cannot be linked to", maanova(data, "paigen"), "Sample", group=1)
     with pytest.warns(pqb.PyQuantBioWarning, match="not normalised"):
         pqb.pp.compare(raw_study, group="cartilage")

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 import pyquantbio as pqb
 from pyquantbio.stats.consensus import default_misses, summarise
-from pyquantbio.stats.zscores import QUANTILES, continuous_z, lines_reached, z_of_bin
+from pyquantbio.stats.zscores import QUANTILES, continuous_z, in_order, lines_reached, z_of_bin
 
 GRID = np.array(QUANTILES)
 
@@ -37,8 +37,8 @@ def test_another_grid_uses_bin_midpoints():
     ],
 )
 def test_table_2(at_1_96, printed):
-    z = np.array([[1.96]] * at_1_96 + [[2.57]] * (10 - at_1_96))
-    assert tuple(round(column[0], 2) for column in summarise(z).values()) == printed
+    bins = np.array([[8]] * at_1_96 + [[9]] * (10 - at_1_96))
+    assert tuple(round(column[0], 2) for column in summarise(bins, z_of_bin(GRID)).values()) == printed
 
 
 def test_table_3_fold_changes():
@@ -54,6 +54,7 @@ def test_continuous_z_is_exact_for_normal_lines_and_finite_where_they_meet():
     assert_allclose(continuous_z(m, lines, lines_reached(m, lines), GRID), m, atol=1e-12)
     crossing = lines * np.linspace(-1, 1, len(m))
     for heights in (crossing, 0 * lines):
+        in_order(heights)
         assert np.abs(continuous_z(m + 1, heights, lines_reached(m + 1, heights), GRID)).max() < 20
 
 

@@ -72,7 +72,8 @@ def test_markers_of_one_group_are_depleted_in_the_other(swirl):
 
 def test_the_table_has_its_documented_columns_and_order(study):
     table = pqb.get.markers(pqb.tl.markers(study, group="cartilage", others=["liver", "kidney"]))
-    results = "marker depleted score n_passed m_min z_mean z_sd z_min z_max z_median z_liver z_kidney"
+    results = "marker depleted failed closest log2fc_closest score n_passed m_min z_mean z_sd z_min z_max "
+    results += "z_median z_liver z_kidney"
     assert list(table.columns) == [*study.var.columns, *results.split()]
     assert table["marker"].is_monotonic_decreasing
     assert table.loc[table["marker"], "score"].is_monotonic_decreasing
@@ -146,9 +147,9 @@ def test_tied_constant_infinite_and_missing_data_give_an_answer_or_a_clear_error
     values[random.random(values.shape) < share] = odd
     adata = ad.AnnData(values, obs=pd.DataFrame({"target": list("abc")}, index=list("abc")))
     try:
-        cmp = pqb.tl.markers(adata, group="a")
+        cmp = pqb.tl.markers(adata, group="a", log_base=2)
     except pqb.InputError as error:
-        assert "too few" in str(error)  # noqa: PT017
+        assert "too few" in str(error) or "is zero" in str(error)  # noqa: PT017
     else:
         assert_array_equal(np.isfinite(cmp.layers["z_continuous"]), np.isfinite(cmp.X) & ~cmp.layers["floor"])
 
@@ -158,6 +159,6 @@ def test_simulated_genepix_files_read_back_as_the_study(tmp_path):
     read = pqb.io.read_arrays(tmp_path / "targets.txt")
     for layer in ("foreground", "background", "flag"):
         assert_array_equal(read.layers[layer], study.layers[layer])
-    assert_array_equal(read.var, study.var[read.var.columns])
+    assert_array_equal(read.var.drop(columns=["x", "y"]), study.var.drop(columns="planted"))
     assert_array_equal(read.obs[study.obs.columns], study.obs)
     assert_array_equal(pqb.datasets.simulate_tissues(n_spots=500, n_tissues=2).X, study.X)

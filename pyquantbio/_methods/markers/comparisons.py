@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from anndata import AnnData
+from numpy.typing import NDArray
 
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, unknown
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.quantile_curves import design
+from pyquantbio.stats.zscores import ON_LINE, z_of_bin
 
 POINTS: list[steps.Slot] = [steps.X, ("layers", "A")]
 COEFFICIENTS: steps.Slot = ("obsm", "coefficients")
@@ -44,6 +46,14 @@ class Lines:
         return self.coefficients[index] @ design(a, self.knots[index])
 
 
+@dataclass(frozen=True)
+class Scores:
+    """Comparisons by probes. `bins` count the lines reached, with -1 where a probe was not fitted."""
+
+    bins: NDArray[np.int8]
+    continuous: Floats
+
+
 def points(cmp: AnnData) -> Points:
     """M and A, without copying."""
     if "A" not in cmp.layers or 0 in cmp.shape:
@@ -60,6 +70,14 @@ def lines(cmp: AnnData) -> Lines:
     return Lines(
         np.array(step.params["quantiles"]), *map(np.asarray, (cmp.obsm["coefficients"], cmp.obsm["knots"]))
     )
+
+
+def scores(cmp: AnnData, quantiles: Floats) -> Scores:
+    """What `tl.zscores` stored."""
+    steps.require(cmp, "zscores", run="pqb.tl.zscores")
+    z = np.asarray(cmp.layers["z"])
+    bins = np.where(np.isnan(z), -1, np.searchsorted(z_of_bin(quantiles), z - ON_LINE))
+    return Scores(bins.astype(np.int8), np.asarray(cmp.layers["z_continuous"]))
 
 
 def row_of(cmp: AnnData, other: str) -> int:

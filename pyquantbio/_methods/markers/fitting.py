@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyquantbio import bridge
-from pyquantbio._methods.markers.comparisons import Lines, Points
+from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
 from pyquantbio.errors import InputError, RError, listing
-from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.quantile_bands import solve_exactly
 from pyquantbio.stats.quantile_curves import QuantileFit, design, fit_with_errors, spline_knots
-from pyquantbio.stats.zscores import continuous_z, lines_reached, z_of_bin
+from pyquantbio.stats.zscores import continuous_z, in_order, lines_reached
 
 MOST_QUANTILES = 99
 MOST_SPLINE_DF = 20
@@ -19,53 +20,69 @@ SECONDS_PER_POINT_AND_LINE = 3e-8
 _FEWEST_PER_TERM = 10
 
 
-def checked_grid(quantiles: Sequence[float], spline_df: int | None) -> Floats:
-    """The quantiles, sorted and distinct, once they and `spline_df` are known to be usable."""
-    grid = np.unique(np.round(np.asarray(quantiles, float), 12))
-    if not (2 <= len(grid) <= MOST_QUANTILES and ((grid > 0) & (grid < 1)).all()):
-        raise InputError(f"Give 2 to {MOST_QUANTILES} quantiles between 0 and 1, not: {listing(grid)}.")
-    if spline_df is not None and spline_df not in range(2, MOST_SPLINE_DF + 1):
-        raise InputError(f"spline_df must be a whole number from 2 to {MOST_SPLINE_DF}, not {spline_df}.")
-    return grid
+@dataclass(frozen=True)
+class Curves:
+    """What to fit. `flat` lines have no slope, for data whose A is no intensity."""
 
+    quantiles: Floats
+    spline_df: int | None
+    flat: bool
 
-def fit_comparison(
-    name: str, m: Floats, a: Floats, quantiles: Floats, spline_df: int | None, errors: bool
-) -> tuple[QuantileFit, Floats]:
-    """One comparison's fit and knots. `name` starts any error message."""
-    df = int(spline_df or 1)
-    fewest = max(_FEWEST_PER_TERM * (df + 1), math.ceil(round(1 / min(quantiles[0], 1 - quantiles[-1]), 6)))
-    if len(m) < fewest:
-        raise InputError(
-            f"{name} has too few spots: {len(m)} usable, and these quantiles need {fewest}. The method "
-            "needs a whole array or transcriptome."
-        )
-    knots = spline_knots(a, df)
-    if np.diff(knots).min() <= 1e-6 * np.abs(knots).max():
-        fix = "Lower spline_df, or fit lines." if spline_df else "Check that the values are not constant."
-        raise InputError(f"{name} has too few distinct values of A to fit. {fix}")
-    x = design(a, knots)
-    if errors:
-        fit = fit_with_errors(x, m, quantiles, _solve_in_r)
-    else:
-        coefficients = solve_exactly(x, m, quantiles, _solve_in_r)
-        fit = QuantileFit(coefficients, np.full_like(coefficients, np.nan))
-    if np.isnan(fit.coefficients).any():
-        raise RError(f"{name} is too ill-conditioned for quantreg. Check it for extreme or constant values.")
-    return fit, knots
+    @classmethod
+    def checked(cls, quantiles: Sequence[float], spline_df: int | None, flat: bool) -> "Curves":
+        grid = np.unique(np.round(np.asarray(quantiles, float), 12))
+        if not (2 <= len(grid) <= MOST_QUANTILES and ((grid > 0) & (grid < 1)).all()):
+            raise InputError(f"Give 2 to {MOST_QUANTILES} quantiles between 0 and 1, not: {listing(grid)}.")
+        if spline_df is not None and spline_df not in range(2, MOST_SPLINE_DF + 1):
+            raise InputError(f"spline_df must be a whole number from 2 to {MOST_SPLINE_DF}, not {spline_df}.")
+        if spline_df is not None and flat:
+            raise InputError("Log ratios have no intensity to fit curves in. Leave out spline_df=.")
+        return cls(grid, spline_df, flat)
+
+    def fit(self, name: str, m: Floats, a: Floats, errors: bool) -> tuple[QuantileFit, Floats]:
+        """One comparison's fit and knots. `name` starts any error message."""
+        df, rarest = int(self.spline_df or 1), min(self.quantiles[0], 1 - self.quantiles[-1])
+        if len(m) < (fewest := max(_FEWEST_PER_TERM * (df + 1), math.ceil(round(1 / rarest, 6)))):
+            raise InputError(
+                f"{name} has too few spots: {len(m)} usable, and these quantiles need {fewest}. The method "
+                "needs a whole array or transcriptome."
+            )
+        knots = spline_knots(a, df)
+        if not self.flat and np.diff(knots).min() <= 1e-6 * np.abs(knots).max():
+            fix = "Lower spline_df, or fit lines." if df > 1 else "Check that the values are not constant."
+            raise InputError(f"{name} has too few distinct values of A to fit. {fix}")
+        x = design(a, knots)[: 1 if self.flat else None]
+        if errors:
+            fit = fit_with_errors(x, m, self.quantiles, _solve_in_r)
+        else:
+            coefficients = solve_exactly(x, m, self.quantiles, _solve_in_r)
+            fit = QuantileFit(coefficients, np.full_like(coefficients, np.nan))
+        if np.isnan(fit.coefficients).any():
+            raise RError(
+                f"{name} is too ill-conditioned for quantreg. Check it for extreme or constant values."
+            )
+        if self.flat:
+            slopes = np.insert(fit.coefficients, 1, 0, axis=1)
+            fit = replace(
+                fit, coefficients=slopes, standard_errors=np.insert(fit.standard_errors, 1, np.nan, axis=1)
+            )
+        return fit, knots
 
 
 def _solve_in_r(x: Floats, y: Floats, sizes: list[int], quantiles: Floats) -> Floats:
-    return bridge.call("solve_quantiles", x=x, y=y, sizes=sizes, quantiles=quantiles).T
+    return (
+        bridge.call("solve_quantiles", x=x, y=y, sizes=sizes, quantiles=quantiles).reshape(x.shape[1], -1).T
+    )
 
 
-def score(points: Points, lines: Lines) -> tuple[Floats, Floats]:
-    """The binned and the continuous Z-scores."""
-    z, continuous = np.full(points.m.shape, np.nan), np.full(points.m.shape, np.nan)
+def score(points: Points, lines: Lines) -> tuple[Scores, Codes]:
+    """With each comparison's number of probes at whose A some lines have crossed."""
+    bins, continuous = np.full(points.m.shape, -1, np.int8), np.full(points.m.shape, np.nan)
+    n_crossing = np.zeros(len(bins), np.intp)
     for row in np.flatnonzero(points.fitted.any(axis=1)).tolist():
-        m, a = points.row(row)
-        heights = lines.at(row, a)
-        reached = lines_reached(m, heights)
-        z[row][points.fitted[row]] = z_of_bin(lines.quantiles)[reached]
-        continuous[row][points.fitted[row]] = continuous_z(m, heights, reached, lines.quantiles)
-    return z, continuous
+        fitted = np.flatnonzero(points.fitted[row])
+        m, heights = points.m[row].take(fitted), lines.at(row, points.a[row].take(fitted))
+        n_crossing[row] = in_order(heights)
+        bins[row][fitted] = reached = lines_reached(m, heights)
+        continuous[row][fitted] = continuous_z(m, heights, reached, lines.quantiles)
+    return Scores(bins, continuous), n_crossing

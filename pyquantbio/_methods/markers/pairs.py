@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from pyquantbio._data import layout, values
-from pyquantbio._data.raw import is_raw
-from pyquantbio._data.sums import group_sums
-from pyquantbio.errors import InputError, listing, warn
+from pyquantbio._data import layout
+from pyquantbio.errors import InputError, listing
 from pyquantbio.stats.arrays import Floats, Mask
+from pyquantbio.stats.factors import ratio
 
 
 class Pair(NamedTuple):
@@ -25,15 +23,15 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class GroupMeans:
-    """One-colour data, RNA-seq or cells."""
+    """One-colour data, RNA-seq, cells or log ratios."""
 
-    groups: pd.Categorical
+    names: pd.Index
     means: Floats
     at_floor: Mask
     reference: None = None
 
     def pair(self, group: str, other: str) -> Pair:
-        first, second = self.groups.categories.get_indexer([group, other])
+        first, second = self.names.get_loc(group), self.names.get_loc(other)
         m, a = self.means[first] - self.means[second], (self.means[first] + self.means[second]) / 2
         return Pair(m, a, self.at_floor[first] & self.at_floor[second], "means")
 
@@ -44,6 +42,7 @@ class SlideRatios:
 
     groups: pd.Categorical
     log2: Floats
+    weights: Floats | None
     slides: layout.Slides
     reference: str | None
 
@@ -74,15 +73,21 @@ class SlideRatios:
 
     def _means(self, group: str, other: str) -> tuple[Floats, Floats]:
         """The mean log ratio, and the mean level of `group`, over the slides that observe both."""
-        ratio, level, count = np.zeros((3, self.log2.shape[1]))
+        m, level, total = np.zeros((3, self.log2.shape[1]))
         for mine, theirs in self._shared(group, other):
-            difference = self.log2[mine] - self.log2[theirs]
+            difference, weight = self.log2[mine] - self.log2[theirs], self._weight(mine, theirs)
             observed = np.isfinite(difference)
-            np.add(ratio, difference, out=ratio, where=observed)
-            np.add(level, self.log2[mine], out=level, where=observed)
-            count += observed
-        count[count == 0] = np.nan
-        return ratio / count, level / count
+            np.add(m, weight * difference, out=m, where=observed)
+            np.add(level, weight * self.log2[mine], out=level, where=observed)
+            total += weight * observed
+        total[total == 0] = np.nan
+        return m / total, level / total
+
+    def _weight(self, mine: int, theirs: int) -> Floats | int:
+        """The precision of a difference between two channels."""
+        if self.weights is None:
+            return 1
+        return ratio(self.weights[mine] * self.weights[theirs], self.weights[mine] + self.weights[theirs])
 
 
 Pairing = GroupMeans | SlideRatios
@@ -92,33 +97,3 @@ def stacked(source: Pairing, group: str, others: list[str]) -> tuple[Floats, Flo
     """M, A and the floor, each comparisons by probes, and each comparison's route."""
     m, a, floor, routes = zip(*(source.pair(group, other) for other in others), strict=True)
     return np.array(m), np.array(a), np.array(floor), list(routes)
-
-
-def pairing(adata: AnnData, groups: pd.Categorical, layer: str | None, factor: float) -> Pairing:
-    """Read what the pairs need from `adata`, once. `factor` turns its values into log2."""
-    stored = values.matrix(adata, layer)
-    if len(groups.categories) < 2:
-        raise InputError(f"Markers need two groups or more, but there is only: {listing(groups.categories)}.")
-    if is_raw(adata, layer):
-        warn("These scanner values are not normalised. Run pqb.pp.normalize first.")
-    if layout.has_dyes(adata.obs):
-        log2 = values.dense(stored)
-        log2 *= factor
-        values.check_log_scale(np.nanmax(log2, initial=0))
-        return SlideRatios(groups, log2, layout.slides(adata.obs), layout.common_reference(adata.obs, groups))
-    sums = group_sums(stored, groups.codes, len(groups.categories), factor=factor)
-    means = sums.mean
-    _refuse_scaled(adata, means, sums.total.sum(axis=0) / np.maximum(sums.count.sum(axis=0), 1))
-    at_floor = means <= np.fmin.reduce(means, axis=1, keepdims=True) + 1e-9
-    # A lowest value that stands alone is only the faintest probe, not a floor.
-    return GroupMeans(groups, means, at_floor & (at_floor.sum(axis=1, keepdims=True) > 1))
-
-
-def _refuse_scaled(adata: AnnData, means: Floats, gene_means: Floats) -> None:
-    """Centring each gene leaves A with nothing to say about intensity."""
-    centred = np.median(np.abs(gene_means)) < 0.25 or "std" in adata.var  # sc.pp.scale writes var["std"]
-    if centred and (means < 0).mean() > 0.25:
-        raise InputError(
-            "These values look scaled (z-scored) or centred by gene, and the marker method needs expression "
-            "levels. Use the log values from before scaling: adata.raw.to_adata(), or layer=."
-        )

@@ -1,6 +1,5 @@
 """The one reader of a marker result, whether it is in comparisons or was left by `tl.rank_markers`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,18 +8,22 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
+from pyquantbio._methods.markers.columns import COLUMNS, as_text, labels_of
+from pyquantbio._methods.markers.sentences import rule_in_brief
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, unknown
 from pyquantbio.stats.arrays import Codes, Floats, Mask
+from pyquantbio.stats.zscores import z_of
 
 STEPS = ("consensus", "rank_markers")
-COLUMNS = ("marker", "depleted", "score", "n_passed", "m_min", "z_mean", "z_sd", "z_min", "z_max", "z_median")
-BASELINES = ("marker_fold_change", "marker_least_squares")
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """`columns` are genes by `groups`, with the genes in the order of `data`. Comparisons have one group."""
+    """`columns` are genes by `groups`, with the genes in the order of `data`. Comparisons have one group.
+
+    They hold ``failed`` and ``closest`` as positions, which `of` turns into text.
+    """
 
     data: AnnData
     step: steps.Step
@@ -29,8 +32,13 @@ class Ranking:
 
     @property
     def ranked_by(self) -> str:
-        """The column that orders the markers, and after them the other genes."""
-        return "score"
+        """The column that orders the genes: ``score`` or ``specificity``."""
+        return self.step.params.get("rank_by", "score")
+
+    @property
+    def rule(self) -> str:
+        """What makes a marker, in a sentence."""
+        return rule_in_brief(self.step.params, len(self.others(self.groups[0])))
 
     def index(self, group: object) -> int:
         """The place in `groups` of a group that the user named."""
@@ -50,23 +58,22 @@ class Ranking:
         return [name for name in self.groups if name != group]
 
     def order(self, group: str) -> Codes:
-        """The genes' positions, best first."""
+        """The genes' positions, best first. By specificity, a gene can lead without being a marker."""
         index = self.index(group)
-        return best_first(self.columns["marker"][:, index], self.columns[self.ranked_by][:, index])
+        marker, value = self.columns["marker"][:, index], self.columns[self.ranked_by][:, index]
+        return best_first(marker, value) if self.ranked_by == "score" else np.argsort(-value, kind="stable")
 
     def of(self, group: str) -> pd.DataFrame:
         """One group's columns, in the order of `data`."""
-        index = self.index(group)
-        return pd.DataFrame(
-            {name: part[:, index] for name, part in self.columns.items()}, self.data.var_names
-        )
+        own = {name: matrix[:, self.index(group)] for name, matrix in self.columns.items()}
+        return pd.DataFrame(as_text(own, self.others(group)), self.data.var_names)
 
     def z(self, group: str) -> Floats:
         """The Z-scores, genes by `others`."""
         if self.step.name == "consensus":
             return np.asarray(self.data.layers["z"]).T
         bins = self.data.varm[f"{self.step.key}_z_bin"][:, self.index(group)]
-        return np.append(self.data.uns[self.step.key]["z_of_bin"], np.nan)[bins]  # -1 is no Z-score
+        return z_of(bins, self.data.uns[self.step.key]["z_of_bin"])
 
 
 def read(data: AnnData, key: str = "rank_markers") -> Ranking:
@@ -75,11 +82,15 @@ def read(data: AnnData, key: str = "rank_markers") -> Ranking:
         step = steps.require(data, key, run="pqb.tl.rank_markers", same=["obs"])
         if step.name != "rank_markers":
             raise InputError(f"{key!r} is a result of {step.name}. Use pqb.get.results for it.")
-        columns = {name: data.varm[f"{key}_{name}"] for name in COLUMNS}
-        return Ranking(data, step, step.params["groups"], columns)
+        slots = {name: f"{key}_{name}" for name in COLUMNS if ("varm", f"{key}_{name}") in step.writes}
+        return Ranking(data, step, step.params["groups"], {name: data.varm[at] for name, at in slots.items()})
     step = steps.require(data, "consensus", run="pqb.tl.markers or pqb.tl.rank_markers", same=["obs"])
-    columns = {name: data.var[name].to_numpy()[:, None] for name in COLUMNS}
-    return Ranking(data, step, [str(data.obs["group"].iloc[0])], columns)
+    columns = {name: data.var[name] for name in COLUMNS if ("var", name) in step.writes}
+    for name, labels in labels_of(list(data.obs_names)).items():
+        if name in columns:
+            columns[name] = pd.Index(labels).get_indexer(columns[name])
+    group = str(data.obs["group"].iloc[0]) if "group" in data.obs else ""
+    return Ranking(data, step, [group], {name: np.asarray(each)[:, None] for name, each in columns.items()})
 
 
 def best_first(marker: Mask, value: Floats) -> Codes:
@@ -87,24 +98,14 @@ def best_first(marker: Mask, value: Floats) -> Codes:
     return np.lexsort((-value, ~marker))
 
 
-def set_aside(var: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
-    """A copy of the user's annotation, in which a column with a name in `taken` has the prefix ``var_``."""
-    taken, renamed = set(taken), {}
-    for name in taken.intersection(var.columns):
-        renamed[name] = f"var_{name}"
-        while renamed[name] in var or renamed[name] in taken:
-            renamed[name] = f"var_{renamed[name]}"
-    return var.rename(columns=renamed)
-
-
 def for_scanpy(adata: AnnData, key: str) -> tuple[Codes, dict[str, Floats]]:
     """The order and the numbers of scanpy's ``rank_genes_groups``, each genes by groups."""
     ranking = read(adata, key)
     order = np.column_stack([ranking.order(group) for group in ranking.groups])
-    none = np.full(order.shape, np.nan)
+    columns, none = ranking.columns, np.full(order.shape, np.nan)
     return order, {
-        "scores": ranking.columns[ranking.ranked_by],
-        "logfoldchanges": adata.varm[f"{key}_m_mean"],
-        "pvals": none,
-        "pvals_adj": none,
+        "scores": columns[ranking.ranked_by],
+        "logfoldchanges": columns.get("log2fc_rest", adata.varm[f"{key}_m_mean"]),
+        "pvals": columns.get("pvalue", none),
+        "pvals_adj": columns.get("qvalue", none),
     }

@@ -1,4 +1,4 @@
-redo_reml <- function(step) {
+reml_genes <- function(step) {
   library(splines)
   model <- mixed_model(as.formula(step$params$formula), sample_table(step$samples), step$scales)
   vectors <- if (is.null(step$vectors)) matrix(0, ncol(model$table$X.), 0) else step$vectors
@@ -20,7 +20,10 @@ redo_reml <- function(step) {
     found
   }
   genes <- lapply(seq_len(nrow(step$values)), one_gene)
-  found <- sapply(names(genes[[1]]), function(name) do.call(rbind, lapply(genes, `[[`, name)), simplify = FALSE)
+  sapply(names(genes[[1]]), function(name) do.call(rbind, lapply(genes, `[[`, name)), simplify = FALSE)
+}
+
+redo_reml <- function(step) {
   pvalue <- pf(step$F, step$df_num, step$df_den, lower.tail = FALSE)
-  c(Filter(length, found), list(pvalue = pvalue, qvalue = apply(pvalue, 2, p.adjust, "BH")))
+  c(Filter(length, reml_genes(step)), list(pvalue = pvalue, qvalue = apply(pvalue, 2, p.adjust, "BH")))
 }

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from pyquantbio._design import Design
+from pyquantbio._methods.reml.genes import WeightedGenes
 from pyquantbio._methods.reml.model import Fitted
 from pyquantbio._methods.reml.part import fit_design
 from pyquantbio._methods.reml.row_weights import term_scales, with_row_weights
@@ -15,9 +17,9 @@ from pyquantbio._record.steps import Step
 from pyquantbio._results import store
 from pyquantbio._results.replay import Job, NotCheckableError, given_samples, reference
 from pyquantbio._results.schema import OK, Part
-from pyquantbio.stats.arrays import Codes, Floats
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 
-_SCRIPT = Path(__file__).with_name("replay.R")
+SOURCES = [reference("reml"), Path(__file__).with_name("replay.R")]
 _SAMPLED_GENES, _FEWEST_GENES = 24, 3  # for all subsets together, and for each
 # Where a term has thousands of times the residual's variance, lmerTest's differences lose their digits.
 _LARGEST_CHECKED_SPLIT = 10.0
@@ -39,27 +41,17 @@ def _job(study: Study, part: Part, step: Step, most: int) -> Job:
     fitted = fit_design(genes, design, moderate)
     fitted_rows = np.arange(len(genes)) if study.counts is None else np.flatnonzero(study.counts.expressed)
     plain = np.all([test.table["status"].to_numpy()[fitted_rows] == OK for test in part.tests], axis=0)
-    plain = np.flatnonzero(plain & (fitted.own.splits < _LARGEST_CHECKED_SPLIT).all(axis=1))
-    if not len(plain):
-        raise NotCheckableError("no gene has an ordinary fit")
-    chosen = np.sort(np.random.default_rng(0).permutation(plain)[:most])
+    chosen = ordinary_genes(fitted, plain, most)
 
     def stored(name: str, tests: list[Any] = part.tests) -> Floats:
         return np.array([test.table[name] for test in tests]).reshape(len(tests), study.samples.n_vars).T
 
     rows, own = fitted_rows[chosen], fitted.own[chosen]
     contrasts, joint = ([test for test in part.tests if test.joint == kind] for kind in (False, True))
-    given = {
-        "samples": given_samples(design),
-        "scales": term_scales(design, part.weights).T,
-        "vectors": np.array([contrast.vector for contrast in design.contrasts]).T,
-        "joint": design.joint,
-        "values": genes.values[chosen],
-        "weights": genes.weights[chosen],
-        "ratios": own.ratios,
-    }
+    vectors = np.array([contrast.vector for contrast in design.contrasts]).T
+    params, given = given_genes(genes, design, part.weights, fitted, chosen, moderate)
+    given |= {"vectors": vectors, "joint": design.joint}
     given |= {name: stored(name) for name in ("F", "df_num", "df_den")}
-    given |= _given_prior(fitted, genes.level, chosen) if moderate else {}
     components = [part.matrices["variance"]] if design.random else []
     found = {
         "log2fc": stored("log2fc", contrasts)[rows],
@@ -72,18 +64,46 @@ def _job(study: Study, part: Part, step: Step, most: int) -> Job:
         "qvalue": stored("qvalue"),
     }
     found |= {"size": own.size, "size_df": own.size_df} if moderate else {}
-    most_df = fitted.own.df[fitted.obstacle.isna()].sum() if moderate else np.inf
     note = f"lmerTest on {len(chosen):,} of {len(genes):,} genes, with pyquantbio's weights"
     return Job(
         "reml",
-        [reference("reml"), _SCRIPT],
-        {"formula": design.formula, "most_df": most_df},
+        SOURCES,
+        params,
         _not_empty(given),
         _not_empty(found),
         note + " and prior of the splits" * bool(moderate and design.random),
         _TOLERANCES,
         part.subset,
     )
+
+
+def ordinary_genes(fitted: Fitted, eligible: Mask, most: int) -> Codes:
+    """A seeded sample of the `eligible` genes that lmerTest can check."""
+    plain = np.flatnonzero(eligible & (fitted.own.splits < _LARGEST_CHECKED_SPLIT).all(axis=1))
+    if not len(plain):
+        raise NotCheckableError("no gene has an ordinary fit")
+    return np.sort(np.random.default_rng(0).permutation(plain)[:most])
+
+
+def given_genes(
+    genes: WeightedGenes,
+    design: Design,
+    weights: Floats | None,
+    fitted: Fitted,
+    chosen: Codes,
+    moderate: bool,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options and the input of R's ``reml_genes``, but for the contrasts. `weights` are the rows'."""
+    given = {
+        "samples": given_samples(design),
+        "scales": term_scales(design, weights).T,
+        "values": genes.values[chosen],
+        "weights": genes.weights[chosen],
+        "ratios": fitted.own.ratios[chosen],
+    }
+    given |= _given_prior(fitted, genes.level, chosen) if moderate else {}
+    most_df = fitted.own.df[fitted.obstacle.isna()].sum() if moderate else np.inf
+    return {"formula": design.formula, "most_df": most_df}, _not_empty(given)
 
 
 def _given_prior(fitted: Fitted, level: Floats, chosen: Codes) -> dict[str, Any]:
