@@ -32,6 +32,8 @@ def write(folder: Path, jobs: Mapping[str, Job]) -> None:
         params = pd.DataFrame(_flattened(job.params), columns=["name", "key", "type", "value"])
         for part, given in {**job.given, "params": params}.items():
             if isinstance(given, pd.DataFrame):
+                # Single precision would be printed with too few digits for R to read the same number.
+                given = given.astype(dict.fromkeys(given.select_dtypes("float32"), float))
                 given.to_csv(folder / place / f"{part}.tsv", sep="\t", index=False, lineterminator="\n")
             else:
                 _write_matrix(folder / place / f"{part}.matrix.tsv", given)

@@ -111,3 +111,11 @@ def test_a_step_whose_input_was_subset_is_not_checkable(small):
     found = statuses(pqb.crosscheck.replay(cmp, samples=small[:, :400]))
     assert found == {"normalize": {"not checkable"}, "compare": {"agrees"}, "markers": {"agrees"}}
     assert set(pqb.crosscheck.replay(cmp[:, :200])["status"]) == {"not checkable"}
+
+
+@pytest.mark.parametrize("method", ["henderson", "limma"])
+def test_a_covariate_in_single_precision_reaches_r_whole(method):
+    study = pqb.datasets.simulate_counts(n_genes=200, rng=0)
+    study.obs["quality"] = np.random.default_rng(0).random(study.n_obs, dtype=np.float32)
+    getattr(pqb.tl, method)(study, "condition", fixed="quality")
+    assert set(pqb.crosscheck.replay(study)["status"]) == {"agrees"}
