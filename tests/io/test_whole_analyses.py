@@ -38,6 +38,12 @@ def test_the_three_planted_genes_come_first(cases, tmp_path, file, options):
     np.testing.assert_allclose(table["log2fc"][:3], 2, atol=0.25)
 
 
+def test_ratios_from_geo_lose_no_marker_to_an_intensity_filter(cases, tmp_path):
+    options = ("--scale", "log2", "--groupby", "title", "--group", "t0")
+    table = run(tmp_path, "markers", cases / "geo/geo_two_channel.txt", *options)
+    assert set(table["id"][table["marker"]]) >= {f"p{index}" for index in range(20)}
+
+
 def test_a_slide_that_is_commented_out_is_not_analysed(cases):
     adata = pqb.io.read_arrays(cases / "commented-targets/targets.txt")
     pqb.pp.normalize(adata)
