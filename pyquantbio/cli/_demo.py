@@ -16,10 +16,11 @@ _GENES_TO_CLUSTER_BY = 102
 @_options.output("pyquantbio-demo")
 @_options.NO_REPORT
 def demo(output: Path | None, no_report: bool | None) -> None:
-    """Run both methods on data that a fresh install has.
+    """Run three analyses on data that a fresh install has.
 
-    It finds cartilage markers in simulated GenePix files, which it leaves in DIR/slides, and leukemia
-    genes in the real data of Golub et al. 1999, in DIR/golub.
+    It finds cartilage markers in simulated GenePix files, which it leaves in DIR/slides; treated genes in
+    simulated RNA-seq counts, in DIR/counts; and leukemia genes in the real data of Golub et al. 1999, in
+    DIR/golub.
 
     \b
     Example:
@@ -30,10 +31,11 @@ def demo(output: Path | None, no_report: bool | None) -> None:
     bridge.preload("limma", "quantreg")
     folder = output or Path("pyquantbio-demo")
     _tissues(folder, report=not no_report)
-    try:
-        _leukemia(folder / "golub", report=not no_report)
-    except RSetupError as error:
-        warn(f"The leukemia half was left out. {error}")
+    for name, analysis in (("counts", _counts), ("golub", _leukemia)):
+        try:
+            analysis(folder / name, report=not no_report)
+        except RSetupError as error:
+            warn(f"The analysis in {folder / name} was left out. {error}")
 
 
 def _tissues(folder: Path, *, report: bool) -> None:
@@ -49,6 +51,21 @@ def _tissues(folder: Path, *, report: bool) -> None:
     publish(result, samples, folder, report=report)
     planted = result.var["planted"].str.startswith("marker")
     click.echo(f"{result.var['marker'][planted].sum()} of the {planted.sum()} planted markers were found.\n")
+
+
+def _counts(folder: Path, *, report: bool) -> None:
+    from pyquantbio.cli._output import publish
+
+    click.secho("A treatment, on simulated RNA-seq counts of six donors before and after it.", bold=True)
+    counts = pqb.datasets.simulate_counts(n_genes=10_000, n_donors=6, paired=True, rng=0)
+    pqb.tl.reml(counts, "condition", group="treated", reference="control", random="donor")
+    publish(counts, None, folder, report=report)
+    genes = pqb.get.results(counts).dropna(subset="qvalue")
+    planted, called = genes["differential"], genes["qvalue"] < 0.05
+    click.echo(
+        f"{(planted & called).sum():,} of the {planted.sum():,} planted genes that are expressed were found, "
+        f"and {(called & ~planted).sum():,} others.\n"
+    )
 
 
 def _leukemia(folder: Path, *, report: bool) -> None:
