@@ -26,11 +26,15 @@ live_parts <- function(object) {
   object_parts(if (length(objects) == 1) objects[[1]] else object)
 }
 
+is_list_of_objects <- function(x) {
+  identical(class(x), "list") && length(x) && !anyNA(vapply(x, object_kind, ""))
+}
+
 # getGEO gives a plain list, with an ExpressionSet for each platform. A list of one keeps its own name.
 without_lists <- function(objects) {
   opened <- lapply(seq_along(objects), function(place) {
     held <- objects[[place]]
-    if (is.object(held) || !is.list(held) || !length(held) || anyNA(vapply(held, object_kind, ""))) {
+    if (!is_list_of_objects(held)) {
       return(objects[place])
     }
     if (length(held) == 1 && !is.null(names(objects))) names(held) <- names(objects)[place]

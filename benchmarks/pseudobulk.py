@@ -1,6 +1,6 @@
 """Summing cells from disk, beside a plain read and decoupler; and the memory that write_r takes."""
 
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,7 +29,7 @@ def write_cells(path: Path, n_cells: int) -> None:
         "shuffled": random.integers(DONORS, size=n_cells),
         "type": random.integers(TYPES, size=n_cells),
     }
-    obs = pd.DataFrame(labels).astype("category").rename(index=str)
+    obs = pd.DataFrame(labels).astype(str).astype("category").rename(index=str)
     ad.AnnData(obs=obs, var=pd.DataFrame(index=np.arange(GENES).astype(str))).write_h5ad(path)
     stride = GENES // DETECTED
     genes = np.arange(0, GENES, stride) + random.integers(stride, size=(AT_ONCE, DETECTED))
@@ -67,6 +67,11 @@ TASKS = {
 }
 
 
+def kilobytes(field: str) -> int:
+    """From Linux, since getrusage's peak is inherited from the parent process."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
 def measure(task: str, path: Path) -> None:
     """In a process of its own, with everything loaded before the clock starts."""
     pqb.pp.pseudobulk  # noqa: B018
@@ -74,9 +79,9 @@ def measure(task: str, path: Path) -> None:
         import decoupler  # noqa: F401
     if "write_r" in task:
         pqb.io.to_r(ad.AnnData(sparse.csr_matrix([[50.0]])), kind="SingleCellExperiment")
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before, started = kilobytes("VmRSS"), time.perf_counter()
     TASKS[task](path)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = kilobytes("VmHWM")
     print(f"{time.perf_counter() - started:.2f} | {peak / 1e6:.2f} | {(peak - before) / 1e6:.2f}")
 
 
