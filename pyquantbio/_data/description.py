@@ -162,8 +162,7 @@ def _logs(adata: AnnData, layer: str | None, sample: Floats, base: LogBase, two_
     matrix, factor, facts = values.matrix(adata, layer), math.log2(base.base), declared(adata)
     values.check_log_scale(np.nanmax(sample, initial=0) * factor, place(layer))
     ratios = facts.scale == "log2ratio"
-    shallow = base.of_counts and (sample == 0).mean() > 0.5  # in a cell, one count is hundreds per million
-    gaps = not (ratios or shallow) and evidence.zeros_are_gaps(sample * factor)
+    gaps = not ratios and evidence.zeros_are_gaps(sample * factor)
     if gaps:
         matrix = values.dense(matrix)
         matrix[matrix == 0] = np.nan

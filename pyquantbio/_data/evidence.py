@@ -40,7 +40,12 @@ def zeros_are_gaps(log2: Floats) -> bool:
     """Whether zeros lie so far below every measurement that they can only mean "not measured"."""
     if not ((log2 == 0).any() and (log2 > 0).any()) or (log2 < 0).any():
         return False
-    return _faintest(log2) > _FAINTEST_ABOVE_ZERO
+    if _faintest(log2) <= _FAINTEST_ABOVE_ZERO:
+        return False
+    # In a cell, one count is hundreds per million too, but many genes share that value.
+    lowest = np.where(log2 > 0, log2, np.inf).min(axis=1, keepdims=True)
+    repeats = np.count_nonzero(log2 == lowest) - np.isfinite(lowest).sum()
+    return bool(repeats < 0.02 * np.count_nonzero(log2 > 0))
 
 
 def _faintest(sample: Floats) -> float:

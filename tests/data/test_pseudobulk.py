@@ -62,7 +62,7 @@ def test_every_storage_gives_the_moments(cells, form, place, tmp_path):
     linear = counts / counts.sum(axis=1, keepdims=True) * 1e4
     moments = group_moments(describe(stored(cells, form, place, tmp_path)), codes, 5)
     logs = np.log2(1 + linear)
-    for name, each in {"logs": logs, "squares": logs**2, "linear": linear, "expressed": counts > 0}.items():
+    for name, each in {"logs": logs, "squares": linear**2, "linear": linear, "expressed": counts > 0}.items():
         assert_allclose(getattr(moments, name), [each[codes == n].sum(axis=0) for n in range(5)], rtol=1e-5)
     assert_array_equal(moments.depth, [counts[codes == n].sum() for n in range(5)])
 

@@ -168,6 +168,13 @@ def test_zeros_far_below_every_intensity_are_missing(counted, route, tmp_path):
     assert_right(adata)
 
 
+def test_zeros_of_shallow_cells_in_counts_per_million_are_values(cells, tmp_path):
+    sc.pp.normalize_total(cells, target_sum=1e6)
+    assert cells.X.data.min() > 100
+    cells = cells[:12]
+    assert not np.isnan(describe(as_table(cells, tmp_path, "linear")).matrix).any()
+
+
 def test_zeros_of_tpm_are_values(atlas):
     data = describe(atlas)
     assert (data.sequencing, data.has_counts, data.cells) == (True, False, False)
