@@ -11,6 +11,7 @@ from scipy import sparse
 
 from pyquantbio._data.build import from_values
 from pyquantbio._data.values import BLOCK_VALUES
+from pyquantbio._record import steps
 from pyquantbio._runtime import limits
 from pyquantbio.errors import InputError, check_choice
 from pyquantbio.stats.arrays import Floats
@@ -104,7 +105,7 @@ def simulate_counts(
     n_rows = n_replicates * sum(n * each for n, each in zip(donors, cells or (1, 1), strict=True))
     limits.check(n_rows * n_genes, MOST_VALUES, "values", "That simulation")
 
-    rng = np.random.default_rng(rng)
+    seed, rng = steps.seeded(rng)
     samples = _samples(donors, paired, n_replicates)
     abundance = rng.normal(0, _ABUNDANCE_SD, n_genes)
     # Well-expressed genes come first, in random order, so that what is planted can be seen.
@@ -127,7 +128,7 @@ def simulate_counts(
     depths = depth * np.exp2(rng.normal(0, depth_sd, len(samples)))
     if cells is None:
         counts = rng.poisson(_shares(levels + response) * depths[:, None])
-        return from_values(counts.astype(float), "counts", samples, var, "the simulation")
+        return _recorded(counts.astype(float), samples, var, seed)
 
     types = [f"type{number + 1}" for number in range(n_cell_types)]
     for name in responding or ():
@@ -147,7 +148,14 @@ def simulate_counts(
         cell_type=pd.Categorical.from_codes(cell_type, types),
     )
     obs.index = pd.Index([f"cell{number + 1}" for number in range(len(obs))])
-    return from_values(sparse.vstack(blocks, format="csr"), "counts", obs, var, "the simulation")
+    return _recorded(sparse.vstack(blocks, format="csr"), obs, var, seed)
+
+
+def _recorded(counts: Any, obs: pd.DataFrame, var: pd.DataFrame, seed: int) -> AnnData:
+    """With a step that makes every report say that the data are simulated."""
+    adata = from_values(counts, "counts", obs, var, "the simulation")
+    steps.commit(adata, "simulate_counts", params={"seed": seed}, writes={})
+    return adata
 
 
 def _samples(donors: tuple[int, int], paired: bool, n_replicates: int) -> pd.DataFrame:

@@ -181,7 +181,7 @@ def _facts(study: Study, arrays: Arrays, found: Observed, tests: list[Test]) -> 
     calls = [np.sign(test.table["log2fc"][test.table["qvalue"] < FDR]) for test in singles]
     random = [arrays.random] if arrays.random else []
     facts = {
-        "model": replace(design, random=random).text,
+        **dict.fromkeys(("model", "terms"), replace(design, random=random).text),
         "groups": design.groups,
         "random": [term.name for term in random],
         "design": _layout_in_words(study, arrays),
