@@ -9,6 +9,7 @@ from anndata import AnnData
 
 import pyquantbio as pqb
 from benchmarks.gibbs_study import long_table
+from benchmarks.henderson_null import PAPERS
 from tests.support import maanova, stock_r
 
 
@@ -26,7 +27,7 @@ def study(data: Path, name: str, n_genes: int, missing: float = 0.0) -> AnnData:
         ids = adata.var["id"].dropna().unique()
         ids = rng.permutation(ids[ids != "nan"])
     else:
-        ids = pqb.get.results(pqb.tl.henderson(adata, "target", replicates="id", copy=True))["id"]
+        ids = pqb.get.results(pqb.tl.henderson(adata, "target", replicates="id", copy=True, **PAPERS))["id"]
     return adata[:, adata.var["id"].isin(ids[:n_genes])].copy()
 
 

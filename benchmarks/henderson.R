@@ -12,11 +12,12 @@ read_values <- function(name) {
 
 best_seconds <- function(run, repeats) min(replicate(repeats, system.time(run())[["elapsed"]]))
 
-limma_seconds <- function(values) {
+limma_seconds <- function(values, weighted = FALSE) {
   best_seconds(function() {
-    fit <- limma::eBayes(suppressWarnings(limma::lmFit(values, design)))
+    weights <- if (weighted) limma::arrayWeights(values, design)
+    fit <- limma::eBayes(suppressWarnings(limma::lmFit(values, design, weights = weights)))
     limma::topTable(fit, coef = tested, number = Inf)
-  }, repeats)
+  }, if (weighted) 1 else repeats)
 }
 
 lmer_seconds_per_gene <- function(values) {
@@ -27,5 +28,8 @@ lmer_seconds_per_gene <- function(values) {
   }))
 }
 
-values <- lapply(c("complete", "gaps"), read_values)
-cat(sapply(values, limma_seconds), lmer_seconds_per_gene(values[[1]][1:100, ]))
+values <- lapply(c("complete", "gaps", "uneven"), read_values)
+cat(
+  sapply(values[1:2], limma_seconds), limma_seconds(values[[3]], weighted = TRUE),
+  lmer_seconds_per_gene(values[[1]][seq_len(nrow(values[[1]]) / 200), ])
+)

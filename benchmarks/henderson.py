@@ -1,12 +1,13 @@
-"""The mixed-model test's speed beside limma and lmerTest, and its memory on sparse cells."""
+"""Henderson's test: its speed beside limma and lmerTest, its growth with donors, and its memory."""
 
+import argparse
 import subprocess
 import tempfile
 import time
-import timeit
 import tracemalloc
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,25 +21,72 @@ N_GENES = 20_000
 REPEATS = 5
 
 
-def our_seconds(adata: AnnData) -> float:
-    def run() -> None:
-        pqb.tl.henderson(adata, "target")
-        pqb.get.results(adata, "henderson")
+def our_seconds(adata: AnnData, repeats: int = REPEATS, **options: Any) -> float:
+    """With the defaults: moderation, and weights where arrays differ."""
 
-    return min(timeit.repeat(run, number=1, repeat=REPEATS))
+    def run(fresh: AnnData) -> float:
+        started = time.perf_counter()
+        pqb.tl.henderson(fresh, "target", **options)
+        pqb.get.results(fresh, "henderson")
+        return time.perf_counter() - started
+
+    return min(run(adata.copy()) for _ in range(repeats))
 
 
-def r_seconds(complete: AnnData, gaps: AnnData) -> list[float]:
+def r_seconds(studies: dict[str, AnnData]) -> list[float]:
     """limma on each matrix, and lmerTest for one gene. Reading and start-up are not timed."""
     with tempfile.TemporaryDirectory() as folder:
-        complete.obs.to_csv(Path(folder, "obs.tsv"), sep="\t", index=False)
-        complete.X.tofile(Path(folder, "complete"))
-        gaps.X.tofile(Path(folder, "gaps"))
+        studies["complete"].obs.to_csv(Path(folder, "obs.tsv"), sep="\t", index=False)
+        for name, adata in studies.items():
+            adata.X.tofile(Path(folder, name))
         command = [bridge.rscript(), Path(__file__).with_suffix(".R"), folder, str(REPEATS)]
         return [float(text) for text in subprocess.check_output(command, text=True).split()]
 
 
-def sparse_cells(n_cells: int = 100_000, per_cell: int = 1000, n_donors: int = 20) -> AnnData:
+def print_speed(n_genes: int) -> None:
+    complete, uneven = (
+        pqb.datasets.simulate_design("LOOPREPOUT", assumption, n_genes=n_genes, n_replicates=6, rng=0)
+        for assumption in ("NormAspt", "ArrayHetero")
+    )
+    gaps = complete.copy()
+    gaps.X[np.random.default_rng(0).random(gaps.shape) < 0.04] = np.nan
+    studies = {"complete": complete, "gaps": gaps, "uneven": uneven}
+    ours = [our_seconds(adata) for adata in studies.values()]
+    *limma, lmer = r_seconds(studies)
+    names = ["limma, complete", "limma, 4% missing", "limma with arrayWeights, slides that differ in noise"]
+    rows = [*zip(names, ours, limma, [5] * 3, strict=True)]
+    rows.append((f"lmerTest, scaled up from {n_genes // 200} genes", ours[0], lmer * n_genes, 1000))
+    print(f"| {n_genes:,} genes, {complete.n_obs} channels | pyquantbio | R | Times as fast | Target |")
+    print("|---|---|---|---|---|")
+    for name, mine, theirs, target in rows:
+        print(f"| {name} | {mine:.3f} s | {theirs:.2f} s | {theirs / mine:,.1f} | {target:,} |")
+
+
+def donor_study(layout: str, n_donors: int, n_genes: int) -> AnnData:
+    """Four samples of each donor, a site or batch for every 20 donors, and 30% missing."""
+    rng, row = np.random.default_rng(0), np.arange(4 * n_donors)
+    site = rng.integers(n_donors // 20, size=len(row)) if "crossed" in layout else row // 80
+    target = row % 2 if "both" in layout else row // 4 % 2
+    obs = pd.DataFrame({"donor": row // 4, "site": site, "target": target}).astype(str).rename(index=str)
+    x = rng.normal(8, 1, (len(row), n_genes))
+    return AnnData(np.where(rng.random(x.shape) < 0.3, np.nan, x), obs=obs)
+
+
+def print_growth(n_genes: int) -> None:
+    print(
+        "\n| Two random terms, for each gene | 200 donors | 2,000 donors | Ratio | Target |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for layout in ("Donors within sites", "The same, in both conditions", "Donors crossed with batches"):
+        few, many = (
+            our_seconds(donor_study(layout, size, n_genes), 1, random=["donor", "site"]) / n_genes * 1000
+            for size in (200, 2000)
+        )
+        print(f"| {layout} | {few:.2f} ms | {many:.1f} ms | {many / few:.1f} | 10 |")
+
+
+def sparse_cells(n_cells: int, per_cell: int = 1000, n_donors: int = 20) -> AnnData:
     rng = np.random.default_rng(0)
     stride = N_GENES // per_cell
     genes = rng.integers(stride, size=(n_cells, per_cell), dtype=np.int32)
@@ -49,14 +97,14 @@ def sparse_cells(n_cells: int = 100_000, per_cell: int = 1000, n_donors: int = 2
     return AnnData(x, obs=pd.DataFrame({"donor": donor, "condition": donor % 2}).rename(index=str))
 
 
-def print_memory() -> None:
-    adata = sparse_cells()
+def print_memory(n_cells: int) -> None:
+    adata = sparse_cells(n_cells)
     size = adata.X.data.nbytes + adata.X.indices.nbytes + adata.X.indptr.nbytes
     started = time.perf_counter()
-    pqb.tl.henderson(adata, "condition", random="donor")
+    pqb.tl.henderson(adata, "condition", random="donor", log_base=2)
     seconds = time.perf_counter() - started
     tracemalloc.start()
-    pqb.tl.henderson(adata, "condition", random="donor")
+    pqb.tl.henderson(adata, "condition", random="donor", log_base=2)
     peak = size + tracemalloc.get_traced_memory()[1]
     print("\n| Sparse cells | Time | Matrix | With peak allocation | Ratio | Target |\n" + "|---" * 6 + "|")
     print(
@@ -66,21 +114,13 @@ def print_memory() -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    share = 10 if parser.parse_args().quick else 1
     warnings.filterwarnings("ignore", ".*genes could not be tested")
-    complete = pqb.datasets.simulate_design("LOOPREPOUT", n_genes=N_GENES, n_replicates=6, rng=0)
-    gaps = complete.copy()
-    gaps.X[np.random.default_rng(0).random(gaps.shape) < 0.04] = np.nan
-    ours, ours_with_gaps = our_seconds(complete), our_seconds(gaps)
-    limma, limma_with_gaps, lmer = r_seconds(complete, gaps)
-    print(f"| {N_GENES:,} genes, {complete.n_obs} channels | pyquantbio | R | Times as fast | Target |")
-    print("|---|---|---|---|---|")
-    for name, mine, theirs, target in [
-        ("limma, complete", ours, limma, 5),
-        ("limma, 4% missing", ours_with_gaps, limma_with_gaps, 5),
-        ("lmerTest, scaled up from 100 genes", ours, lmer * N_GENES, 1000),
-    ]:
-        print(f"| {name} | {mine:.3f} s | {theirs:.2f} s | {theirs / mine:,.1f} | {target:,} |")
-    print_memory()
+    print_speed(N_GENES // share)
+    print_growth(1000 // share)
+    print_memory(100_000 // share)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 import pyquantbio as pqb
+from benchmarks.henderson_null import PAPERS
 from pyquantbio.stats.clustering import pearson_distances
 from tests.support import stock_r
 
@@ -40,27 +42,28 @@ def training(adata: AnnData) -> AnnData:
     return adata[adata.obs["set"] == "train"].copy()
 
 
-def by_henderson(adata: AnnData, groupby: str) -> pd.Index:
-    tested = pqb.tl.henderson(adata, groupby, random=[], copy=True)
+def by_henderson(adata: AnnData, groupby: str, options: dict[str, Any] = PAPERS) -> pd.Index:
+    tested = pqb.tl.henderson(adata, groupby, random=[], copy=True, **options)
     return pqb.get.results(tested).index[:N_GENES]
 
 
 def best_genes(adata: AnnData, groupby: str) -> dict[str, pd.Index]:
-    """Each method's top genes."""
+    """Each method's top genes. MAANOVA is among them if R has the package maanova."""
     code = Path(__file__).with_suffix(".R").read_text()
     code += "give(scores = leukemia_scores(as.matrix(x), samples[[1]]))"
     scores = stock_r(code, x=adata.X.T, samples=adata.obs[[groupby]])["scores"].set_axis(adata.var_names)
     in_r = {method: score.nlargest(N_GENES).index for method, score in scores.items()}
-    return {"Henderson III": by_henderson(adata, groupby)} | in_r
+    ours = {"Henderson III": by_henderson(adata, groupby), "Its defaults": by_henderson(adata, groupby, {})}
+    return ours | in_r
 
 
 def indices(adata: AnnData, genes: pd.Index) -> list[str]:
     """The three indices, with the tree cut into two classes and into three."""
-    cells = []
+    scores = []
     for truth, count in CLASSES.items():
         pqb.tl.cluster_samples(adata, genes=genes, n_clusters=count, truth=truth)
-        cells.append(" / ".join(f"{adata.uns['cluster_samples'][name]:.3f}" for name in INDICES))
-    return cells
+        scores.append(" / ".join(f"{adata.uns['cluster_samples'][name]:.3f}" for name in INDICES))
+    return scores
 
 
 def held_out_correct(adata: AnnData, genes: pd.Index, groupby: str) -> int:

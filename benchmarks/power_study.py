@@ -18,8 +18,8 @@ LEVEL = 0.05
 RATIOS = range(1, 11)
 ANALYSED = (1, 4, 10)
 METHODS = {
-    "plain": {},
-    "weights": {"weights": "arrays"},
+    "plain": {"weights": None, "moderate": False},
+    "weights": {"weights": "arrays", "moderate": False},
     "weights and moderation": {"weights": "arrays", "moderate": True},
 }
 CELL = ["design", "assumption", "method"]
