@@ -128,22 +128,28 @@ def wild_type_yeast(data: Path) -> pd.DataFrame:
     return counts.loc[counts.sum(axis=1).sort_values().index]
 
 
-def split(counts: pd.DataFrame, first: int = 3, **options: Any) -> tuple[int, float]:
+def split(counts: pd.DataFrame, first: int = 3, test: str = "henderson", **options: Any) -> tuple[int, float]:
     """The genes called between the `first` rows and the others, and the share of p below 0.05."""
     adata = AnnData(counts, obs=pd.DataFrame({"half": np.arange(len(counts)) < first}, counts.index))
-    table = pqb.get.results(pqb.tl.henderson(adata, "half", copy=True, **options))
+    getattr(pqb.tl, test)(adata, "half", **options)
+    table = pqb.get.results(adata).rename(columns={"P.Value": "pvalue", "adj.P.Val": "qvalue"})
     return int((table["qvalue"] < 0.05).sum()), (table["pvalue"].dropna() < 0.05).mean()
 
 
 def print_yeast(n_splits: int) -> None:
     counts, rng = wild_type_yeast(DATA), np.random.default_rng(0)
-    print("\n| Wild-type yeast | Weights | Splits with any gene | p < 0.05 |\n|---|---|---|---|")
-    for first, size in ((3, 6), (3, 15)):
-        drawn = [counts.sample(size, random_state=rng) for _ in range(n_splits)]
-        for weights in ("auto", "arrays"):
-            called, shares = np.transpose([split(each, first, weights=weights) for each in drawn])
-            found = f"{(called > 0).sum()} of {n_splits} | {shares.mean():.3f}"
-            print(f"| {first} against {size - first} | `{weights}` | {found} |")
+    print("\n| Wild-type yeast | Test | Splits with any gene | p < 0.05 |\n|---|---|---|---|")
+    tests: dict[str, Keywords] = {
+        "the defaults": {},
+        "voom": {"test": "limma"},
+        '`weights="arrays"`': {"weights": "arrays"},
+    }
+    for first, size, count in ((3, 6, 4 * n_splits), (3, 15, n_splits)):
+        drawn = [counts.sample(size, random_state=rng) for _ in range(count)]
+        for name, options in tests.items():
+            called, shares = np.transpose([split(each, first, **options) for each in drawn])
+            found = f"{(called > 0).sum()} of {len(drawn)} | {shares.mean():.3f}"
+            print(f"| {first} against {size - first} | {name} | {found} |")
     by_depth = split(counts.iloc[[0, 1, 2, -3, -2, -1]])[0]
     print(f"\nThe three shallowest against the three deepest: {by_depth} genes.")
 

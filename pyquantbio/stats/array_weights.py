@@ -163,13 +163,15 @@ def _spread_beyond_chance(products: Floats, expected: Floats, projection: Floats
     Regressing D on those matrices explains u'(M*M)^- u of its squares, with u the diagonal of D, both summed
     by array. The rest of D's d(d + 1)/2 free entries is what genes that move together give by chance.
     """
+    # Where a unit shares its slides with other rows, E[zz'] is only a multiple of a projection.
+    projection = projection * ratio(projection.trace(), (projection**2).sum())
     diagonal = projection.diagonal()
     n_genes = np.sqrt(ratio(expected, diagonal))  # for each row, as missing values differ
     excess = products - n_genes[:, None] * projection * n_genes
     sizes, axes = np.linalg.eigh(sum_by(array, sum_by(array, projection**2).T))
     told_apart = sizes > _NEGLIGIBLE * sizes.max()
     explained = ((np.bincount(array, excess.diagonal()) @ axes[:, told_apart]) ** 2 / sizes[told_apart]).sum()
-    rank = diagonal.sum() ** 2 / (projection**2).sum()
+    rank = diagonal.sum()
     df_factors, df_chance = told_apart.sum() - 1, rank * (rank + 1) / 2 - told_apart.sum()
     if df_factors < 1 or df_chance < _FEWEST_CHANCE_DF:
         return 0.0

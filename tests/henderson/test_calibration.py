@@ -14,24 +14,33 @@ from pyquantbio.stats import array_weights
 SPOTS = {"random": [], "replicates": "id", "independent_spots": True}
 
 
-@pytest.mark.parametrize("name", henderson_null.SIMULATED)
+@pytest.mark.parametrize("name", henderson_null.EQUAL_NOISE)
 def test_the_level_holds_where_the_residual_fails(name):
-    rates = henderson_null.simulated(name, n_studies=4, n_genes=1500)
+    rates = henderson_null.simulated(henderson_null.EQUAL_NOISE[name], n_studies=4, n_genes=1500)
     assert 0.04 < rates[0] < 0.06
-    assert rates[2] > 0.15
+    assert 0.04 < rates[2] < 0.06
+    assert rates[3] > 0.15
+
+
+@pytest.mark.parametrize("name", henderson_null.UNEQUAL_NOISE)
+def test_the_level_holds_where_the_papers_test_fails(name):
+    rates = henderson_null.simulated(henderson_null.UNEQUAL_NOISE[name], n_studies=3)
+    assert 0.04 < rates[0] < 0.06
+    assert rates[2] > 0.1
 
 
 def test_the_level_holds_on_permuted_gastro_labels(data):
     rates = henderson_null.permuted_gastro(data, n_permutations=60)
     assert 0.03 < rates[0] < 0.07
-    assert rates[2] > 0.15
+    assert rates[3] > 0.15
 
 
+@pytest.mark.parametrize("weights", ["arrays", "auto"])
 @pytest.mark.parametrize("design", DESIGNS)
-def test_weights_find_each_arrays_variance_and_restore_the_level(design):
+def test_weights_find_each_arrays_variance_and_restore_the_level(design, weights):
     adata = pqb.datasets.simulate_design(design, "ArrayHetero", differential=0, n_genes=10_000, rng=1)
     pqb.pp.remove_effects(adata)
-    pqb.tl.henderson(adata, "target", weights="arrays", **SPOTS)
+    pqb.tl.henderson(adata, "target", weights=weights, **SPOTS)
     assert np.log(adata.obs["henderson_weight"] * adata.obs["residual_variance"]).std() < 0.1
     assert 0.04 < (adata.varm["henderson"]["pvalue"] < 0.05).mean() < 0.06
 
@@ -39,6 +48,7 @@ def test_weights_find_each_arrays_variance_and_restore_the_level(design):
 def test_without_either_prior_the_weights_are_limmas(monkeypatch):
     monkeypatch.setattr(array_weights, "_PRIOR_DF", 1e-9)
     adata = pqb.datasets.simulate_design("LOOPREPOUT", "ArrayHetero", n_replicates=5, rng=2)
+    pqb.pp.remove_effects(adata)
     ratios = adata[1::2].copy()
     ratios.X, ratios.obs = adata.X[1::2] - adata.X[::2], ratios.obs[["target"]]
     expected = stock_r(

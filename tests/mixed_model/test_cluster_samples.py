@@ -80,3 +80,25 @@ def test_bad_input(samples, options, message):
     with pytest.raises(InputError, match=message):
         pqb.tl.cluster_samples(samples, **{"genes": samples.var_names, "n_clusters": 3} | options)
     assert not samples.uns
+
+
+def test_counts_are_clustered_as_logs_on_the_latest_tests_genes():
+    adata = pqb.datasets.simulate_counts(n_genes=300, rng=0)
+    counts = ad.AnnData(adata.layers["counts"], obs=adata.obs, var=adata.var)
+    for each in (adata, counts):
+        pqb.tl.limma(each, "condition", key_added="mine")
+        pqb.tl.cluster_samples(each, genes=20, n_clusters=2, truth="condition")
+    facts = counts.uns["cluster_samples"]
+    assert set(facts["genes"]) == set(pqb.get.results(counts).index[:20])
+    assert facts["adjusted_rand"] == 1
+    np.testing.assert_allclose(facts["linkage"], adata.uns["cluster_samples"]["linkage"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("step", ["cluster_samples", "mixed_model"])
+def test_z_scores_and_weights_are_refused(samples, step):
+    options = {"groupby": "kind"} if step == "mixed_model" else {"n_clusters": 2}
+    scaled = ad.AnnData((samples.X - samples.X.mean(axis=0)) / samples.X.std(axis=0, ddof=1), obs=samples.obs)
+    samples.layers["weight"] = np.full(samples.shape, 0.5)
+    for adata, message in ((scaled, "z-scored"), (samples, "cannot use the precision weights")):
+        with pytest.raises(InputError, match=message):
+            getattr(pqb.tl, step)(adata, genes=adata.var_names, **options)

@@ -212,3 +212,17 @@ def test_designs_that_cannot_be_fitted():
     )
     with pytest.raises(InputError, match="up to 500 levels"):
         fit(many, "g")
+
+
+def test_counts_follow_any_test_and_a_users_block_is_no_pin():
+    adata = pqb.datasets.simulate_counts(n_genes=200, paired=True, rng=0)
+    adata = ad.AnnData(adata.layers["counts"], obs=adata.obs, var=adata.var.assign(block="p arm"))
+    pqb.tl.reml(adata, "condition", random="donor")
+    facts = fit(adata, "condition", genes=None)
+    assert "gene:donor" in facts["variance"].index
+    effects = pqb.get.gene_effects(adata)
+    slope = np.polyfit(adata.var["true_log2fc"][effects.index], effects["treated"] - effects["control"], 1)[0]
+    assert slope == pytest.approx(1, abs=0.2)
+    adata.obs["donor"] = adata.obs["donor"].to_numpy()[::-1]
+    with pytest.raises(InputError, match="stale"):
+        pqb.get.gene_effects(adata)

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from pyquantbio import bridge
 from pyquantbio._design import Design
 from pyquantbio._design.hypotheses import minus
-from pyquantbio._design.terms import Terms
+from pyquantbio._methods.henderson.log_values import cells_to_weight_by, log_values
 from pyquantbio._methods.henderson.plan import Plan, VarianceWeights
-from pyquantbio._methods.henderson.pool import LogValues, PooledMatrix
+from pyquantbio._methods.henderson.pool import PooledMatrix, as_index
 from pyquantbio._methods.henderson.suitability import unpaired_levels
 from pyquantbio._methods.moderation import moderated
 from pyquantbio._methods.study import Study
@@ -21,7 +20,6 @@ from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.stats.array_weights import representative, weights_that_differ
 from pyquantbio.stats.arrays import Codes, Floats, Mask
-from pyquantbio.stats.factors import n_levels
 from pyquantbio.stats.fdr import benjamini_hochberg
 
 # A weight for each row needs a sum for each row and gene.
@@ -60,8 +58,8 @@ def fit(options: HendersonOptions, study: Study) -> Part:
         "independent_spots": options.independent_spots,
     }
     plan = Plan(terms, **layout)
-    values = _log_values(study, options)
-    pooled = PooledMatrix(values, terms if study.counts is None else _of_rows_in_use(terms), plan.pool)
+    values = log_values(study, options.weights, options.gene, options.independent_spots)
+    pooled = PooledMatrix(values, terms, plan.pool)
     weights = _weights(options.weights, plan, pooled, per_row=layout["pool_per_row"])
 
     def tested(plan: Plan) -> _Hypothesis:
@@ -83,6 +81,7 @@ def fit(options: HendersonOptions, study: Study) -> Part:
 
     matrices = overall.matrices | _against_rest(overall) | {"error": np.vstack(errors)}
     facts = _facts(plan, options) | overall.prior | {"trend": bool(overall.prior) and study.data.sequencing}
+    facts["by_cells"] = cells_to_weight_by(study, options.weights) is not None
     facts["weighted"] = weights.of_arrays is not None or weights.of_units is not None
     _warn_of_gaps(plan, overall, weights, study.subset)
     return Part(tests, facts, {name: m.T[by_spot] for name, m in matrices.items()}, plan.by_row(weights))
@@ -99,32 +98,6 @@ def _needs_each_row(study: Study, options: HendersonOptions) -> bool:
         return True
     few = n_rows <= min(MOST_WEIGHTED_ROWS, MOST_WEIGHTED_VALUES // study.samples.n_vars)
     return options.weights == "auto" and few and not study.design.terms.units and not study.data.cells
-
-
-def _log_values(study: Study, options: HendersonOptions) -> LogValues:
-    """Counts become voom's logs and weights, from the terms that are fitted before any unit."""
-    data, terms = study.data, study.design.terms
-    if study.counts is None:
-        return LogValues(data.matrix, data.factor, data.weights, options.gene, options.independent_spots)
-    data.refuse_weights("tl.henderson, which weights counts itself,")
-    if options.gene is not None:
-        raise InputError("replicates= is for spots on slides. Add up the counts of each gene instead.")
-    if study.counts.expressed.sum() < 2:
-        raise InputError("Only one gene has enough counts, and weighting counts needs two. Give more genes.")
-    blocks = [
-        np.eye(n_levels(codes))[codes] for name, codes in terms.random.items() if name not in terms.units
-    ]
-    voomed = bridge.call(
-        "henderson_voom",
-        counts=study.counts.counts.T,
-        design=np.hstack([study.design.matrix, *blocks]),
-        sizes=study.counts.effective_sizes,
-    )
-    return LogValues(voomed["values"].T, 1.0, voomed["weights"].T, None, False)
-
-
-def _of_rows_in_use(terms: Terms) -> Terms:
-    return replace(terms, rows=terms.rows[terms.rows])
 
 
 def _weights(choice: str | None, plan: Plan, pooled: PooledMatrix, *, per_row: bool) -> VarianceWeights:
@@ -150,13 +123,13 @@ def _pairs(design: Design) -> list[tuple[str, str]]:
 def _tested(
     plan: Plan, pooled: PooledMatrix, weights: VarianceWeights, options: HendersonOptions, *, trend: bool
 ) -> _Hypothesis:
-    found: dict[str, Any] = {}
     batches = pooled.split(plan.factors.n_columns)
+    found: dict[str, Any] = {}
     for genes in track(batches, "Testing genes", len(batches)):
         for name, part in plan.test(pooled.pools(genes), weights, random=options.random_treatment).items():
             if name not in found:
                 found[name] = np.empty((*part.shape[:-1], len(pooled.level)), dtype=part.dtype)
-            found[name][..., genes] = part
+            found[name][..., as_index(genes)] = part
     status, testable = _status(found, plan.df_num)
     unmoderated = np.where(testable, [found["denominator"], found["df_den"]], np.nan)
     (error, df_den), prior = unmoderated, {}

@@ -24,23 +24,13 @@ from scipy import sparse
 from pyquantbio._data.sums import weighted_sums
 from pyquantbio._data.values import BLOCK_VALUES, dense
 from pyquantbio._design.terms import Terms
+from pyquantbio._methods.henderson.log_values import LogValues
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.batched_fit import Pools, Scatter, batch_size
 from pyquantbio.stats.factors import membership, n_levels, per_level, ratio, sum_by
 
 MOST_SUMS = 500_000_000
-
-
-@dataclass(frozen=True)
-class LogValues:
-    """A `matrix` whose rows are those of the design, and what is known of its values and columns."""
-
-    matrix: Any
-    factor: float  # takes the values to log2
-    precision: Any  # a weight for each value, or None
-    gene: Codes | None  # equal for replicate spots
-    independent_spots: bool  # such spots count as more rows, and are not averaged
 
 
 @dataclass(frozen=True)
@@ -75,10 +65,10 @@ class PooledMatrix:
             )
         self._pool_x = sum_by(pool, x) / np.bincount(pool)[:, None]
         if values.precision is None:
-            sums = _plain_sums(values, terms, pool, x)
+            sums = _plain_sums(values, pool, x)
             self.level = _level(sums.total.sum(axis=0), sums.count.sum(axis=0), values)
         else:
-            sums, self.level = _sums_of_weighted_rows(values, terms)
+            sums, self.level = _sums_of_weighted_rows(values)
         n_spots = np.ones(len(self.level), dtype=np.intp)
         if (gene := values.gene) is not None and values.independent_spots:
             added_up = partial(_by_gene, gene=gene)
@@ -121,17 +111,22 @@ class PooledMatrix:
         return Pools(mean - centre, weight, covariates, count.sum(axis=0), within, centre)
 
 
+def as_index(genes: Codes) -> Codes | slice:
+    """A run of genes as a slice, which is quicker."""
+    return slice(genes[0], genes[-1] + 1) if genes[-1] - genes[0] < len(genes) else genes
+
+
 def standardised(terms: Terms) -> Floats:
     """Rows by covariates, centred and scaled, which changes no fit and keeps sums of products accurate."""
     x = np.array(list(terms.covariates.values())).reshape(-1, len(terms.treatment)).T
     return ratio(x - x.mean(axis=0), np.ptp(x, axis=0))
 
 
-def _plain_sums(values: LogValues, terms: Terms, pool: Codes, x: Floats) -> _Sums:
+def _plain_sums(values: LogValues, pool: Codes, x: Floats) -> _Sums:
     """Each sum is a sparse matrix of coefficients times the values, their squares, or their presence."""
     n_pools, n_covariates = n_levels(pool), x.shape[1]
-    codes = np.full(len(terms.rows), -1)
-    codes[terms.rows] = pool
+    codes = np.full(len(values.rows), -1)
+    codes[values.rows] = pool
     member = membership(codes, n_pools)
     several = n_pools < len(pool) or values.independent_spots
     averaged = None if values.independent_spots else values.gene
@@ -146,7 +141,7 @@ def _plain_sums(values: LogValues, terms: Terms, pool: Codes, x: Floats) -> _Sum
         found = summed(member, member)
         return _Sums(found.count, found.total, squares=found.squares)
     by_row = np.zeros((n_covariates, len(codes)))
-    by_row[:, terms.rows] = x.T
+    by_row[:, values.rows] = x.T
     x_in_pools = [membership(codes, n_pools, covariate) for covariate in by_row]
     products = sparse.csc_array((by_row[:, None] * by_row).reshape(-1, len(codes)))
     found = summed(
@@ -164,9 +159,9 @@ def _plain_sums(values: LogValues, terms: Terms, pool: Codes, x: Floats) -> _Sum
     )
 
 
-def _sums_of_weighted_rows(values: LogValues, terms: Terms) -> tuple[_Sums, Floats]:
+def _sums_of_weighted_rows(values: LogValues) -> tuple[_Sums, Floats]:
     """The sums, and each gene's unweighted mean. The mean of a gene's spots has their mean weight."""
-    y, precision = dense(values.matrix)[terms.rows] * values.factor, dense(values.precision)[terms.rows]
+    y, precision = dense(values.matrix)[values.rows] * values.factor, dense(values.precision)[values.rows]
     seen = np.isfinite(y) & (precision > 0)
     count, y, weight = seen.astype(float), np.where(seen, y, 0), np.where(seen, precision, 0)
     if values.gene is not None and not values.independent_spots:
@@ -187,6 +182,5 @@ def _by_gene(table: Floats, gene: Codes) -> Floats:
 
 
 def _columns(table: Floats, genes: Codes) -> Floats:
-    """A run of genes needs no copy."""
-    is_run = genes[-1] - genes[0] < len(genes)
-    return table[..., genes[0] : genes[-1] + 1] if is_run else table.take(genes, axis=-1)
+    index = as_index(genes)
+    return table[..., index] if isinstance(index, slice) else table.take(index, axis=-1)

@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from pyquantbio._data import values
 from pyquantbio._design import Design
+from pyquantbio._methods.henderson.log_values import log_values
 from pyquantbio._methods.study import Study, studies
 from pyquantbio._record.steps import Step
 from pyquantbio._results import store
@@ -52,18 +53,20 @@ def _job(step: Step, part: Part, study: Study, gene: Codes, size: int) -> Job:
         stored["mean"] = of_tests("mean")[chosen, 0]
     stored["variance"] = np.column_stack([part.matrices["variance"], of_tests("var_residual")[:, -1]])[chosen]
     stored |= {name: part.matrices[name][chosen] for name in ("effects", "rest_log2fc", "rest_t")}
-    if study.counts is not None:
+    by_cells = part.facts.get("by_cells", False)
+    if study.counts is not None and not by_cells:
         stored |= {"expressed": expressed, "effective_sizes": study.counts.effective_sizes}
 
     error = part.matrices.get("error", np.full((len(gene), 2), np.nan))
-    given = _given_values(study, np.flatnonzero(np.isin(gene, gene[chosen])), gene) | {
+    spots = np.flatnonzero(np.isin(gene, gene[chosen]))
+    given = (_given_sums(study, spots) if by_cells else _given_values(study, spots, gene)) | {
         "obs": study.samples.obs[study.design.columns],
         "checked": np.searchsorted(first_spots, chosen) + 1,
         "stored_error": error[first_spots],
         "stored_pvalue": of_tests("pvalue")[first_spots],
         "stored_mean": of_tests("mean")[first_spots, 0],
     }
-    notes = []
+    notes = ["from the logs and precisions of the sums of cells"] * int(by_cells)
     if len(chosen) < len(candidates):
         notes.append(f"{len(chosen):,} of {len(candidates):,} genes, drawn with seed 0")
     if part.weights is not None:
@@ -87,6 +90,15 @@ def _given_values(study: Study, spots: Codes, gene: Codes) -> dict[str, Any]:
         return {"counts": values.dense(data.matrix).T} | own
     given = {"values": values.dense(data.matrix[:, spots]).T * data.factor, "gene": gene[spots]}
     return given if data.weights is None else given | {"precision": values.dense(data.weights[:, spots]).T}
+
+
+def _given_sums(study: Study, genes: Codes) -> dict[str, Any]:
+    """No R package takes logs of sums of cells in this way."""
+    assert study.counts is not None
+    logs, places = log_values(study, "auto", None, False), study.counts.expressed.cumsum()[genes] - 1
+    given = np.full((2, len(genes), study.samples.n_obs), np.nan)
+    given[:, :, study.design.rows] = logs.matrix.T[places], logs.precision.T[places]
+    return {"values": given[0], "precision": given[1], "gene": genes}
 
 
 def _keywords(study: Study) -> dict[str, Any]:

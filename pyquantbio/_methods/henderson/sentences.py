@@ -6,9 +6,14 @@ from pyquantbio._results.wording import FDR_SENTENCE, Params, series
 def _henderson(p: Params) -> str:
     facts = p.get("facts") or p | {"fixed": p["fixed"] + p["covariates"], "weighted": bool(p["weights"])}
     terms = [f"{series(facts[kind], most=12)} as {kind}" for kind in ("random", "fixed") if facts[kind]]
-    said = ["Counts were weighted for their mean and variance by voom (Law et al. 2014)."] * (
-        p.get("kind") == "counts"
-    )
+    said = []
+    if facts.get("by_cells"):
+        said.append(
+            "The logarithms of the summed counts were corrected for the bias of small counts, centred on the "
+            "typical gene, and weighted by their expected counts and numbers of cells."
+        )
+    elif p.get("kind") == "counts":
+        said.append("Counts were weighted for their mean and variance by voom (Law et al. 2014).")
     said.append(
         f"Each gene was tested for an effect of {p['groupby']} by the F test from Henderson's method III "
         f"(Zou, Yang and Zhu 2006), with {series([*terms, facts['error_term'] + ' as the error term'])}."

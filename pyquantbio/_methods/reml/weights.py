@@ -17,7 +17,7 @@ from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.factors import ratio
 from pyquantbio.stats.reml.fit import rough_fit
 from pyquantbio.stats.reml.layout import Layout, Term
-from pyquantbio.stats.reml.summed_cells import centred_sizes, log_levels
+from pyquantbio.stats.summed_cells import centred_sizes, log_levels
 
 MOST_VALUES = 250_000_000
 MOST_EQUATIONS = 1_000

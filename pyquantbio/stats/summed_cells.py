@@ -13,7 +13,7 @@ from scipy import special
 from pyquantbio.stats.arrays import Floats
 
 # Variances in log2 units, as in droplet data. They only set the weights of a gene's sums against each other.
-_BETWEEN_CELLS, _BETWEEN_SAMPLES = 1.0, 0.1
+_BETWEEN_CELLS, BETWEEN_SAMPLES = 1.0, 0.1
 _HUBER = 1.5
 _ROUNDS = 3
 _ENOUGH_GENES = 2000
@@ -36,7 +36,7 @@ def centred_sizes(counts: Floats, sizes: Floats, n_cells: Floats) -> Floats:
     counts = counts[np.argsort(-counts.sum(axis=1), kind="stable")[:_ENOUGH_GENES]]
     for _ in range(_ROUNDS):
         levels, variance = log_levels(counts, sizes, n_cells)
-        weights = 1 / (variance + _BETWEEN_SAMPLES)
+        weights = 1 / (variance + BETWEEN_SAMPLES)
         residuals = levels - np.average(levels, axis=1, weights=weights, keepdims=True)
         weights *= _HUBER / np.maximum(np.abs(residuals) * np.sqrt(weights), _HUBER)
         sizes = sizes * np.exp2(np.average(residuals, axis=0, weights=weights))
