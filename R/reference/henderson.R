@@ -120,7 +120,7 @@ average_rows <- function(y, w, terms, pool, alone) {
 # `values`, their `gene`, and where they exist their `precision` and the `weights` of arrays or units.
 henderson_genes <- function(data, model, groups, options) {
   values <- data$values[model$rows, , drop = FALSE]
-  precision <- if (is.null(data$precision)) array(1, dim(values)) else data$precision[model$rows, , drop = FALSE]
+  precision <- array(if (is.null(data$precision)) 1 else data$precision[model$rows, ], dim(values))
   precision[!is.finite(values) | is.na(precision) | precision <= 0] <- NA
   values[is.na(precision)] <- NA
   units <- model$terms$random[model$is_unit]
@@ -129,6 +129,7 @@ henderson_genes <- function(data, model, groups, options) {
   of_units <- length(units) > 0 && !is.null(data$weights) && options$weights == "auto"
   evened <- if (of_units) which(vapply(units, is_nested, NA, units[[1]])) else integer(0)
   pool <- do.call(paste, lapply(Filter(is.factor, unlist(unname(model$terms), FALSE)), as.integer))
+  alone <- !anyDuplicated(pool)
 
   numbered <- function(name, of) sprintf("%s_%d", name, seq_along(of))
   columns <- c(
@@ -150,7 +151,7 @@ henderson_genes <- function(data, model, groups, options) {
     p <- p[!is.na(y)]
     all <- list(y = y[!is.na(y)], w = p * if (of_units) 1 else weights[rows])
     all$terms <- lapply(model$terms, lapply, function(term) term[rows])
-    used <- if (length(units)) average_rows(all$y, all$w, all$terms, pool[rows], !anyDuplicated(pool)) else all
+    used <- if (length(units)) average_rows(all$y, all$w, all$terms, pool[rows], alone) else all
     if (of_units) used$w <- used$w * weights[match(levels(factor(pool[rows])), pool)]
     components <- gene_components(all$y, all$w, all$terms)
     # The residual variance is that of a value with the gene's mean precision.

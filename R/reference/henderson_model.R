@@ -20,7 +20,7 @@ common_reference <- function(treatment, slide) {
   if (length(slides) > 2 && length(everywhere) == 1) everywhere
 }
 
-# A term that varies within the levels of a named term interacts with it. Levels of one row are the residual.
+# A treatment that varies within a named term's levels interacts with it. Levels of one row are the residual.
 random_terms <- function(obs, keywords, slides, treatment, is_sample) {
   repeats <- function(term) anyDuplicated(term[is_sample]) > 0
   named <- Filter(repeats, lapply(keywords$random, term_levels, table = obs))
@@ -42,9 +42,11 @@ random_terms <- function(obs, keywords, slides, treatment, is_sample) {
 # Each group against the reference, where there is one, and then all the tested groups together.
 hypotheses <- function(levels, keywords) {
   named <- function(names) if (length(names)) levels[match(spelling(names), spelling(levels))]
-  groups <- if (is.null(keywords$groups)) setdiff(levels, keywords$common_reference) else named(keywords$groups)
+  groups <- named(keywords$groups)
+  if (is.null(groups)) groups <- setdiff(levels, keywords$common_reference)
   chosen <- named(keywords[["group"]])
-  reference <- if (length(chosen) && is.null(keywords$reference)) setdiff(groups, chosen) else named(keywords$reference)
+  reference <- named(keywords$reference)
+  if (length(chosen) && is.null(reference)) reference <- setdiff(groups, chosen)
   if (length(reference)) {
     groups <- c(reference, if (length(chosen)) chosen else setdiff(groups, reference))
   } else if (length(groups) == 2) {
@@ -58,7 +60,9 @@ hypotheses <- function(levels, keywords) {
 }
 
 # Python writes True and 2.0 where R writes TRUE and 2.
-spelling <- function(names) sub("^(-?[0-9]+)[.]0$", "\\1", sub("^True$", "TRUE", sub("^False$", "FALSE", names)))
+spelling <- function(names) {
+  sub("^(-?[0-9]+)[.]0$", "\\1", ifelse(names %in% c("True", "False"), toupper(names), names))
+}
 
 # The terms cover the `rows` that have every label. A common reference needs only its group's name.
 henderson_model <- function(obs, keywords) {

@@ -108,7 +108,7 @@ def weights_that_differ(residuals: Residuals) -> Floats | None:
     """
     array, n_arrays = residuals.array, n_levels(residuals.array)
     z, squares, m = zip(*residuals.standardised(np.ones(len(array))), strict=True)
-    seen, expected = (sum(part.sum(axis=1) for part in parts) for parts in (squares, m))
+    seen, expected = (np.sum([part.sum(axis=1) for part in parts], axis=0) for parts in (squares, m))
     departure = ratio(np.bincount(array, seen - expected), np.sqrt(2 * np.bincount(array, expected).clip(0)))
     # Most simulated data, and few genes, stop here: even independent genes would give such departures.
     if chdtrc(n_arrays - 1, departure @ departure) > _SIGNIFICANT:
@@ -117,7 +117,7 @@ def weights_that_differ(residuals: Residuals) -> Floats | None:
         return residuals.weights()
     ranked = np.argsort(departure[array], kind="stable")
     units = _evenly(ranked[expected[ranked] > _NEGLIGIBLE], _MOST_CORRELATED)
-    products = sum(part[units] @ part[units].T for part in z)
+    products = sum((part[units] @ part[units].T for part in z), np.zeros((len(units), len(units))))
     beyond = _spread_beyond_chance(
         products, expected[units], residuals.projection(units), combine(array[units])
     )
@@ -157,7 +157,7 @@ def _evenly(ordered: Codes, most: int) -> Codes:
 
 
 def _spread_beyond_chance(products: Floats, expected: Floats, projection: Floats, array: Codes) -> float:
-    """1 - (F*/F)^2, for the part of D = sum_g (zz' - M) that variance factors explain. F* is just significant.
+    """1 - (F*/F)^2, for the part of D = sum_g (zz' - M) that factors explain. F* is just significant.
 
     M is the `projection`, of rank d. Array i's factor moves D along M E_i M, where E_i picks its rows.
     Regressing D on those matrices explains u'(M*M)^- u of its squares, with u the diagonal of D, both summed

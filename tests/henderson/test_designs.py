@@ -232,3 +232,10 @@ def test_order_scale_and_other_genes_do_not_matter(cells, share, random):
     columns = ["F", "df_num", "df_den", "pvalue"]
     found, expected = (table(data, random="donor")[columns][:5] for data in (changed, adata))
     np.testing.assert_allclose(found, expected, rtol=1e-7)
+
+
+def test_designs_that_another_test_can_take_are_pointed_to_it():
+    with pytest.raises(InputError, match=r"more pairs, since 4 of the 5 levels of 'donor'.*tl\.reml"):
+        table(study(donor=list("aabcde"), condition=list("xyxxyy")), random="donor")
+    with pytest.raises(InputError, match=r"told apart from 'dye'.*tl\.limma"):
+        table(study(array=list("aabbcc"), dye=["Cy3", "Cy5"] * 3, condition=list("xy") * 3))

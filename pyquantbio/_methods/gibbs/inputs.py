@@ -49,7 +49,7 @@ def terms_of(
             request = replace(request, groups=asked.groups, group=asked.group, reference=asked.reference)
         if request.random is None:
             request = replace(request, random=_random_terms_of(asked, obs))
-        request = replace(request, levels=(request.settled(obs).levels or {}) | (asked.levels or {}))
+        request = replace(request, levels={**(request.settled(obs).levels or {}), **(asked.levels or {})})
     design = build(obs, request)
     terms = design.terms
     check_no_forgotten_unit(obs, design, data.matrix, cells=data.cells)

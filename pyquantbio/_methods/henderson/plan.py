@@ -7,6 +7,7 @@ import numpy as np
 
 from pyquantbio._design.terms import Terms
 from pyquantbio._methods.henderson.pool import standardised
+from pyquantbio._methods.henderson.suitability import unpaired_levels
 from pyquantbio.errors import InputError, listing
 from pyquantbio.stats.array_weights import Residuals
 from pyquantbio.stats.arrays import Codes, Floats
@@ -151,9 +152,11 @@ class Plan:
         culprits = [name for name in others if df_after([*main_effects, name]) < possible] or others
         if self.df_num == 0:
             named = listing(map(repr, culprits if possible else main_effects))
+            advice = "Drop such a term, or add samples that separate them."
+            if terms.technical and culprits == terms.technical[1:]:
+                advice = 'Add dye swaps, or if the dyes are unbiased use tl.limma (method="limma").'
             raise InputError(
-                f"{terms.groupby!r} cannot be told apart from {named}, so there is nothing to test. "
-                "Drop such a term, or add samples that separate them."
+                f"{terms.groupby!r} cannot be told apart from {named}, so there is nothing to test. {advice}"
             )
         hidden = np.array(terms.tested)[np.isnan(complete.effects[:, 0])].tolist()
         return (culprits if self.df_num < possible else []), hidden
@@ -165,6 +168,8 @@ class Plan:
             advice = "more samples or fewer terms" if lacking == "residual" else f"more levels of {lacking!r}"
             if spots_averaged and not self.terms.units:
                 advice += ", or independent_spots=True, which tests against the noise between spots"
+            if unpaired := unpaired_levels(self.terms):
+                advice = f"more pairs, since {unpaired}; tl.reml uses those too"
             raise InputError(
                 f"The model {self.formula()} leaves no degrees of freedom for its error term, {lacking}. "
                 f"It needs {advice}."

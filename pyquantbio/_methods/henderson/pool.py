@@ -173,7 +173,7 @@ def _sums_of_weighted_rows(values: LogValues) -> tuple[_Sums, Floats]:
 
 def _level(total: Floats, count: Floats, values: LogValues) -> Floats:
     if values.gene is not None and values.independent_spots:
-        total, count = np.bincount(values.gene, total), np.bincount(values.gene, count)
+        total, count = _by_gene(total, values.gene), _by_gene(count, values.gene)
     return ratio(total, count, np.nan)
 
 

@@ -29,5 +29,6 @@ redo_henderson <- function(step) {
   prefixes <- c(variance = "var_", effects = "effect_", rest_log2fc = "rest_", rest_t = "t_")
   if (identical(options$treatment, "random")) prefixes["effects"] <- "predicted_"
   numbered <- lapply(prefixes, function(prefix) overall[startsWith(names(overall), prefix)])
-  c(results, numbered, list(mean = overall$mean), counted[intersect(names(counted), c("expressed", "effective_sizes"))])
+  of_counts <- if (!is.null(counted)) counted[c("expressed", "effective_sizes")]
+  c(results, numbered, list(mean = overall$mean), of_counts)
 }
