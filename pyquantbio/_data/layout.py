@@ -77,6 +77,11 @@ def has_dyes(obs: pd.DataFrame) -> bool:
     return cyanines or bool(obs.duplicated([array, dye], keep=False).mean() < 0.5)
 
 
+def has_cyanines(obs: pd.DataFrame) -> bool:
+    """Whether every row's dye is one that `slides` knows."""
+    return bool(column(obs, "dye").astype(str).str.strip().str.lower().isin(_RED + _GREEN).all())
+
+
 def slides(obs: pd.DataFrame) -> Slides:
     """Pair the rows of two-colour data, in the order in which the slides first appear."""
     dyes = column(obs, "dye").astype(str).str.strip().str.lower()

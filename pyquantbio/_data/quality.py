@@ -8,21 +8,36 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from pyquantbio._data import layout, values
+from pyquantbio._data import layout, print_grid, values
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError, unknown
 from pyquantbio.stats import slide_agreement
+from pyquantbio.stats.arrays import Floats
 
 MOST_SPOTS = 5000
 
 
 def sampled_spots(adata: AnnData) -> NDArray[np.intp]:
     """Evenly spaced spots, without the controls, which follow the dye or nothing at all."""
-    spots = np.flatnonzero(~layout.controls(adata))
-    if len(spots) <= MOST_SPOTS:
-        return spots
+    return evenly(np.flatnonzero(~layout.controls(adata)), MOST_SPOTS)
+
+
+def evenly(places: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """All of them, or so many at even steps."""
+    if len(places) <= most:
+        return places
     # A stride that is not whole does not keep hitting the same columns of the print grid.
-    return spots[np.linspace(0, len(spots) - 1, MOST_SPOTS).astype(np.intp)]
+    return places[np.linspace(0, len(places) - 1, most).astype(np.intp)]
+
+
+def unnormalized(adata: AnnData, spots: Any = slice(None)) -> Floats | None:
+    """The log values from before `pp.normalize`, where the object keeps them."""
+    if "foreground" in adata.layers:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return values.dense(np.log2(values.dense(adata.layers["foreground"][:, spots])))
+    if values.UNNORMALIZED in adata.layers:
+        return values.dense(adata.layers[values.UNNORMALIZED][:, spots])
+    return None
 
 
 def measured(adata: AnnData, layer: str | None = None) -> Any:
@@ -50,14 +65,15 @@ class Swaps:
 
     slides: layout.Slides
     groups: pd.Categorical
-    agreement: slide_agreement.Agreement
+    agreement: slide_agreement.SlideAgreement
 
 
 def swaps(adata: AnnData, groupby: str | None = None, layer: str | None = None) -> Swaps:
     """Compare the slides under `groupby`; by default under the finest labels that link any of them."""
     slides, spots = two_colour_slides(adata), sampled_spots(adata)
     log = values.dense(measured(adata, layer)[:, spots])
-    block = pd.factorize(adata.var["block"].iloc[spots])[0] + 1 if "block" in adata.var else 0 * spots
+    printed = print_grid.blocks(adata.var)
+    block = 0 * spots if printed is None else printed[spots]
     if len(spots) < 20 * len(np.unique(block)):  # the mean of a few spots is mostly their signal
         block = 0 * spots
     red, green = log[slides.red], log[slides.green]

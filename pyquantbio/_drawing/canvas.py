@@ -9,17 +9,19 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 from numpy.typing import ArrayLike
 
 from pyquantbio.errors import InputError
 
 # Okabe and Ito's colours, which every common kind of colour blindness tells apart.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
-INK, GREY = "#22303c", "#9aa5b1"
+INK, SOFT, GREY, RULE = "#22303c", "#66717d", "#9aa5b1", "#e4e8ec"
 PALETTE = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK, "#f0e442")
+LEVELS = PALETTE[:7]  # those that show as small points on white
 DIVERGING = "RdBu_r"
 
 Size = tuple[float, float]
@@ -120,6 +122,30 @@ def name_points(ax: Axes, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -> N
         ax.annotate(name, at, beside, "data", "axes fraction", leader, va="center", size="small")
 
 
+def name_nearby(ax: Axes, points: ArrayLike, names: Iterable[str], others: ArrayLike) -> None:
+    """Name each point on a side where the name covers no other name or point. The first have first choice."""
+    ax.autoscale_view()
+    in_axes = ax.transLimits.transform
+    # Sizes are shares of the axes, for small type in a figure of about four inches.
+    taken = [Bbox.from_bounds(x - 0.012, y - 0.015, 0.024, 0.03) for x, y in in_axes(others)]
+    for point, name in zip(np.asarray(points), names, strict=True):
+        (x, y), text = in_axes(point), literal(name, 16)
+        width, height = 0.023 * len(text), 0.07
+        sides = [
+            (0.025, -height / 2),
+            (-0.025 - width, -height / 2),
+            (-width / 2, 0.025),
+            (-width / 2, -0.025 - height),
+        ]
+        for box in (Bbox.from_bounds(x + dx, y + dy, width, height) for dx, dy in sides):
+            if min(box.min) > 0 and max(box.max) < 1.02 and not box.count_overlaps(taken):
+                align = "left" if box.x0 > x else "right" if box.x1 < x else "center"
+                at = {"left": box.x0, "right": box.x1, "center": x}[align], box.intervaly.mean()
+                ax.text(*at, text, transform=ax.transAxes, ha=align, va="center", size="x-small", color=SOFT)
+                taken.append(box)
+                break
+
+
 def name_ticks(ax: Axes, axis: str, names: Iterable[object], most: int = 24) -> None:
     """A tick for each name, at 0, 1, 2 and so on. Along x, names that might touch are turned."""
     labels = [literal(name, most) for name in names]
@@ -132,12 +158,17 @@ def name_ticks(ax: Axes, axis: str, names: Iterable[object], most: int = 24) -> 
 
 def heat(ax: Axes, table: ArrayLike, limit: float, label: str, square: bool = False) -> None:
     """A table in colours from -`limit` to `limit`, grey where missing, with its scale on the right."""
-    colours = colormaps[DIVERGING].with_extremes(bad="#b8bec5")
-    image = ax.imshow(table, colours, vmin=-limit, vmax=limit, interpolation="none")
+    colour_scale(ax, ax.imshow(table, interpolation="none"), limit, label)
     ax.set_aspect("equal" if square else "auto")
+
+
+def colour_scale(ax: Axes, drawn: ScalarMappable, limit: float, label: str) -> None:
+    """Colour what was `drawn` as `heat` does."""
+    drawn.set_cmap(colormaps[DIVERGING].with_extremes(bad="#b8bec5"))
+    drawn.set_clim(-limit, limit)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    bar = ax.figure.colorbar(image, ax=ax, label=label, shrink=0.6, aspect=18, pad=0.03)
+    bar = ax.figure.colorbar(drawn, ax=ax, label=label, shrink=0.6, aspect=18, pad=0.03)
     bar.outline.set_visible(False)
 
 

@@ -134,6 +134,14 @@ def only(result: Result, contrast: str | None = None, subset: str | None = None)
     return found[0]
 
 
+def only_part(result: Result, subset: str | None = None) -> Part:
+    """The fit of that subset, which must be named if there are several."""
+    parts = {part.subset: part for part, _ in chosen(result, None, subset)}
+    if len(parts) > 1:
+        raise InputError(f"Choose one of the subsets with subset=: {listing(parts)}.")
+    return next(iter(parts.values()))
+
+
 def _stored(name: str, names: Mapping[str, str], number: int) -> str:
     return names.get(name, name) + (f":{number}" if number > 1 else "")
 

@@ -35,6 +35,12 @@ class Tested:
         return listed & (self.column("qvalue") < fdr)
 
     @property
+    def up_and_down(self) -> tuple[int, int]:
+        """How many of the called genes go each way. A joint test has no ways."""
+        changes = np.zeros(0) if self.test.joint else self.column("log2fc")[self.called()]
+        return int((changes >= 0).sum()), int((changes < 0).sum())
+
+    @property
     def pvalues(self) -> Floats:
         """Those of the genes that were tested, best first."""
         pvalues = self.column("pvalue")[self.order]

@@ -15,9 +15,6 @@ from anndata import AnnData
 from scipy import sparse
 
 import pyquantbio as pqb
-from pyquantbio._methods.markers import ranking
-from pyquantbio._record import steps
-from pyquantbio._results import store
 from pyquantbio._runtime.owned_files import check_free, replacing
 from pyquantbio.cli._h5ad import write_h5ad
 from pyquantbio.cli._options import Options
@@ -53,22 +50,7 @@ def _as_file_name(subject: str) -> str:
 
 def tables_of(result: AnnData) -> dict[str, pd.DataFrame]:
     """The tables that go with the latest analysis in `result`, by file name."""
-    history = steps.history(result)
-    start = max(n for n, step in enumerate(history) if step.name in ranking.STEPS or store.is_test(step))
-    main, *later = history[start:]
-    row = "gene" if main.params.get("kind") == "counts" or main.params.get("sequencing") else "probe"
-    if not store.is_test(main):
-        return {"markers.tsv": pqb.get.markers(result, key=main.key).rename_axis(row)}
-    tables = {"genes.tsv": pqb.get.results(result, main.key).rename_axis(row)}
-    for step in later:
-        if step.name == "gene_sets":
-            tables["gene_sets.tsv"] = pqb.get.gene_sets(result, step.key).rename_axis("set")
-        if step.name == "mixed_model":
-            effects, sds = (pqb.get.gene_effects(result, step.key, sd=sd) for sd in (False, True))
-            both = pd.concat([effects.add_prefix("effect_"), sds.add_prefix("sd_")], axis=1)
-            tables["gene_effects.tsv"] = both.rename_axis(row)
-            tables["variance.tsv"] = result.uns[step.key]["variance"].rename_axis("term")
-    return tables
+    return {f"{name}.tsv": table for name, table in pqb.report.tables(result).items()}
 
 
 def as_written(table: pd.DataFrame) -> pl.DataFrame:

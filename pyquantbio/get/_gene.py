@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from pyquantbio._data.gene_names import gene_position
 from pyquantbio._methods.markers import comparisons
-from pyquantbio.errors import InputError, listing, unknown
+from pyquantbio._results.tables import annotation
 
 
 def gene(cmp: AnnData, name: str) -> pd.DataFrame:
@@ -24,7 +25,7 @@ def gene(cmp: AnnData, name: str) -> pd.DataFrame:
     A row for each other group: the normalised ``group_intensity`` and ``other_intensity``, ``A``, ``M``,
     ``fold_change`` and, after `tl.zscores`, ``z``.
     """
-    points, column = comparisons.points(cmp), probe_column(cmp, str(name))
+    points, column = comparisons.points(cmp), gene_position(annotation(cmp), str(name))
     m, a = points.m[:, column], points.a[:, column]
     table = {
         "group_intensity": np.exp2(a + m / 2),
@@ -36,17 +37,3 @@ def gene(cmp: AnnData, name: str) -> pd.DataFrame:
     if "z" in cmp.layers:
         table["z"] = np.asarray(cmp.layers["z"])[:, column]
     return pd.DataFrame(table, index=cmp.obs_names.rename("other"))
-
-
-def probe_column(cmp: AnnData, name: str) -> int:
-    text = cmp.var.select_dtypes(exclude=["number", "bool"])
-    found = np.flatnonzero(cmp.var_names == name)
-    if not len(found):
-        found = np.flatnonzero(text.isin([name]).any(axis=1))
-    if not len(found):
-        raise unknown("gene", name, cmp.var_names)
-    if len(found) > 1:
-        raise InputError(
-            f"{len(found)} probes are called {name!r}. Name one: {listing(cmp.var_names[found])}."
-        )
-    return int(found[0])

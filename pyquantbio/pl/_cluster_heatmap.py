@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from pyquantbio._data import layout, values
+from pyquantbio._data.description import describe_logs
 from pyquantbio._data.gene_names import gene_names
 from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
@@ -48,9 +49,8 @@ def cluster_heatmap(adata: AnnData, key: str = "cluster_samples", *, ax: Axes | 
         raise InputError(f"Genes behind {key!r} were dropped after it. Run pqb.tl.cluster_samples again.")
     genes = genes[:: -(-len(genes) // _MOST_GENES)]
     layer = steps.require(adata, key, run="pqb.tl.cluster_samples").params["layer"]
-    table = pd.DataFrame(
-        values.dense(values.matrix(adata, layer)[:, genes])[rows] * values.log2_factor(adata)
-    )
+    data = describe_logs(adata, layer=layer)
+    table = pd.DataFrame(values.dense(data.matrix[:, genes])[rows] * data.factor)
     table -= table.mean()
     by_cluster = table.groupby(pd.factorize(adata.obs[key].iloc[rows])[0]).mean().fillna(0).to_numpy()
     order = np.lexsort((-by_cluster.max(axis=0), by_cluster.argmax(axis=0)))

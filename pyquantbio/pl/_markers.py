@@ -1,21 +1,20 @@
-"""The markers: on the MA plot, as Z-scores, one at a time, and counted by group."""
+"""The markers: on the MA plot, as Z-scores, and by group."""
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from pyquantbio import get
 from pyquantbio._data.gene_names import gene_names
 from pyquantbio._drawing import canvas
-from pyquantbio._methods.markers import comparisons
-from pyquantbio._methods.markers.ranking import best_first
+from pyquantbio._methods import gene_points
+from pyquantbio._methods.markers import comparisons, ranking
 from pyquantbio._record import steps
-from pyquantbio.errors import InputError
-from pyquantbio.get._gene import probe_column
-from pyquantbio.pl._comparison import Comparison, group_of, percent
+from pyquantbio.errors import InputError, listing
+from pyquantbio.pl._comparison import Comparison, percent
 
 _Z_LIMIT = 3.0
+_DOT = 120
 
 
 def markers(cmp: AnnData, other: str | None = None, *, n_names: int = 8, ax: Axes | None = None) -> Axes:
@@ -34,10 +33,11 @@ def markers(cmp: AnnData, other: str | None = None, *, n_names: int = 8, ax: Axe
     """
     canvas.check_count("n_names", n_names, 0, 20)
     shown = Comparison.of(cmp, other)
-    quantile = steps.require(cmp, "consensus", run="pqb.tl.markers", same=["obs"]).params["quantile"]
+    found = ranking.read(cmp, "consensus")
+    quantile = found.step.params["quantile"]
     points = comparisons.points(cmp)
     m, a = points.m[shown.row], points.a[shown.row]
-    marker, depleted = cmp.var["marker"].to_numpy(), cmp.var["depleted"].to_numpy()
+    marker, depleted = found.columns["marker"][:, 0], found.columns["depleted"][:, 0]
     ax = shown.axes(ax, (6.4, 4.4))
     canvas.cloud(ax, shown.a, shown.m)
     entries = {
@@ -45,10 +45,11 @@ def markers(cmp: AnnData, other: str | None = None, *, n_names: int = 8, ax: Axe
         f"depleted ({depleted.sum():,})": canvas.highlight(ax, a[depleted], m[depleted], canvas.BLUE, "v"),
     }
     quantiles, along, heights = shown.curves()
-    if (cut := np.isclose(quantiles, quantile) | np.isclose(quantiles, 1 - quantile)).any():
+    cut = np.isclose(quantiles, quantile) | np.isclose(quantiles, 1 - quantile)
+    if cut.any() and found.ranked_by == "score":  # otherwise the lines chose nothing
         label = " and ".join(map(percent, quantiles[cut])) + " quantile" + "s" * int(cut.sum() > 1)
         entries[label] = ax.plot(along, heights[cut].T, color=canvas.INK, lw=1.1)[0]
-    best = best_first(marker, cmp.var["score"].to_numpy())
+    best = found.order(found.groups[0])
     best = best[(marker & np.isfinite(m))[best]][:n_names]
     canvas.name_points(ax, a[best], m[best], gene_names(cmp.var.iloc[best]))
     canvas.legend_below(ax, list(entries.values()), entries)
@@ -82,60 +83,26 @@ def z_heatmap(
     """
     canvas.check_count("n_genes", n_genes, 1, 200)
     canvas.check_count("n_depleted", n_depleted, 0, 200)
-    table = get.markers(data, group=group, key=key)
-    low = n_genes + np.flatnonzero(table["depleted"].iloc[n_genes:])[::-1][:n_depleted][::-1]
-    rows = np.r_[: min(n_genes, len(table)), low]
-    table = table.iloc[rows]
-    if ranking := steps.find(data, key):
-        others = [name for name in ranking.params["groups"] if name != str(group)]
-        first = list(table.columns).index("z_median") + 1
-        z, label = table.iloc[:, first : first + len(others)].to_numpy(float), "Z-score"
-    else:
-        others, group = list(data.obs_names), group_of(data)
-        order = best_first(data.var["marker"].to_numpy(), data.var["score"].to_numpy())
-        z, label = data.layers["z_continuous"][:, order[rows]].T, "Z-score, continuous"
+    found = ranking.read(data, key)
+    if group is None and len(found.groups) > 1:
+        raise InputError(f"Say whose markers with group=. The groups are: {listing(found.groups)}.")
+    group = found.groups[0] if group is None else str(group)
+    order, table, others = found.order(group), found.of(group), found.others(group)
+    low = order[n_genes:][table["depleted"].to_numpy()[order[n_genes:]]]
+    rows = np.r_[order[:n_genes], low[::-1][:n_depleted][::-1]]
+    table, z, label = table.iloc[rows], found.z(group)[rows], "Z-score"
+    if found.step.name == "consensus":
+        z, label = data.layers["z_continuous"][:, rows].T, "Z-score, continuous"
     ax = canvas.axes(ax, (max(5.0, 3 + 0.19 * len(others)), 2 + 0.16 * len(table)))
     canvas.heat(ax, z, max(_Z_LIMIT, canvas.robust_limit(z)), label)
     ax.hlines(np.arange(1, len(z)) - 0.5, -0.5, len(others) - 0.5, color="white", lw=0.6)
     ax.vlines(np.arange(1, len(others)) - 0.5, -0.5, len(z) - 0.5, color="white", lw=0.6)
     canvas.name_ticks(ax, "x", others, 18)
-    canvas.name_ticks(ax, "y", gene_names(table))
+    canvas.name_ticks(ax, "y", gene_names(data.var.iloc[rows]))
     for name, selected in zip(ax.get_yticklabels(), table["marker"] | table["depleted"], strict=True):
         if not selected:
-            name.set(color="#66717d", style="italic")
+            name.set(color=canvas.SOFT, style="italic")
     canvas.describe(ax, canvas.literal(group, 24), "Compared with", "Probe")
-    return ax
-
-
-def gene(cmp: AnnData, name: str, *, ax: Axes | None = None) -> Axes:
-    """One probe's level in both groups of every comparison, with the fold change and Z (Table 3).
-
-    `get.gene` gives the same as a table.
-
-    Parameters
-    ----------
-    cmp
-        Comparisons.
-    name
-        As in `get.gene`.
-    ax
-        The axes to draw on.
-    """
-    table = get.gene(cmp, name)
-    mine, theirs, rows = table["A"] + table["M"] / 2, table["A"] - table["M"] / 2, np.arange(len(table))
-    ax = canvas.axes(ax, (5.6, 1.8 + 0.2 * len(table)))
-    ax.hlines(rows, theirs, mine, color=canvas.GREY, lw=1.2)
-    handles = [
-        canvas.highlight(ax, mine, rows, canvas.RED),
-        canvas.highlight(ax, theirs, rows, canvas.BLUE, "s"),
-    ]
-    canvas.name_ticks(ax, "y", table.index)
-    ax.set_ylim(len(table) - 0.5, -0.5)
-    for row, (_, facts) in enumerate(table.iterrows()):
-        ax.text(1.02, row, _fold_and_z(facts), transform=ax.get_yaxis_transform(), va="center", size="small")
-    (title,) = gene_names(cmp.var.iloc[[probe_column(cmp, str(name))]])
-    canvas.describe(ax, canvas.literal(title), "log2 intensity", "Compared with")
-    canvas.legend_below(ax, handles, [canvas.literal(group_of(cmp), 20), "the other group"])
     return ax
 
 
@@ -151,22 +118,65 @@ def marker_counts(adata: AnnData, *, key: str = "rank_markers", ax: Axes | None 
     ax
         The axes to draw on.
     """
-    step = steps.require(adata, key, run="pqb.tl.rank_markers", same=["obs"])
-    if step.name != "rank_markers":
-        raise InputError(f"{key!r} is a result of {step.name}. Give the key of a tl.rank_markers result.")
-    counts = pd.Series(adata.varm[f"{key}_marker"].sum(axis=0), step.params["groups"]).sort_values()
+    found = _of_every_group(adata, key)
+    counts = pd.Series(found.columns["marker"].sum(axis=0), found.groups).sort_values()
     ax = canvas.axes(ax, (5.6, 1.4 + 0.17 * len(counts)))
     bars = ax.barh(range(len(counts)), counts, color=canvas.BLUE)
     ax.bar_label(bars, [f"{count:,}" for count in counts], padding=3, size="small")
     ax.set(xlim=(0, 1.12 * max(counts.max(), 5)), ylim=(-0.7, len(counts) - 0.3))
     canvas.name_ticks(ax, "y", counts.index)
-    canvas.describe(ax, "Markers of each group", "Markers", canvas.literal(step.params["groupby"], 16))
+    canvas.describe(ax, "Markers of each group", "Markers", canvas.literal(found.step.params["groupby"], 16))
     return ax
 
 
-def _fold_and_z(facts: pd.Series) -> str:
-    if pd.isna(facts["M"]):
-        return "missing"
-    fold = facts["fold_change"]
-    size = f"{fold:,.0f}" if fold >= 100 else f"{fold:.3g}"
-    return f"{size}-fold" + (f", Z {facts['z']:.2f}" if pd.notna(facts.get("z")) else "")
+def top_markers(
+    adata: AnnData, *, n_genes: int = 3, key: str = "rank_markers", ax: Axes | None = None
+) -> Axes:
+    """Each group's best markers in every group, as a dot plot.
+
+    A dot's colour is the gene's level, from its lowest group to its highest. For cells, its area is the share
+    that express the gene.
+
+    Parameters
+    ----------
+    adata
+        Samples or cells, after `tl.rank_markers`.
+    n_genes
+        How many markers of each group.
+    key
+        That step's `key_added`.
+    ax
+        The axes to draw on.
+    """
+    canvas.check_count("n_genes", n_genes, 1, 20)
+    found = _of_every_group(adata, key)
+    orders = [found.order(group) for group in found.groups]
+    genes = np.concatenate(
+        [order[found.columns["marker"][order, n]][:n_genes] for n, order in enumerate(orders)]
+    )
+    if not len(genes):
+        raise InputError("No group has a marker, so there is nothing to draw. See pqb.get.markers for why.")
+    points = gene_points.of_markers(found)
+    levels = pd.DataFrame(points.read(genes))
+    shares = np.ones(levels.shape) if points.shares is None else points.shares(genes)
+    ax = canvas.axes(ax, (3 + 0.19 * max(len(genes), 12), 1.7 + 0.19 * max(len(levels), 6)))
+    rows, columns = np.indices(levels.shape)
+    relative = (levels - levels.min()) / (levels.max() - levels.min())
+    dots = ax.scatter(
+        columns, rows, _DOT * shares, relative, cmap="Blues", vmin=0, vmax=1, ec=canvas.GREY, lw=0.3
+    )
+    bar = ax.figure.colorbar(dots, ax=ax, shrink=0.6, aspect=14, pad=0.02, ticks=[0, 1])
+    bar.set_ticklabels(["lowest", "highest"], size="small")
+    bar.outline.set_visible(False)
+    ax.set(xlim=(-0.7, len(genes) - 0.3), ylim=(len(levels) - 0.3, -0.7))
+    canvas.name_ticks(ax, "x", gene_names(adata.var.iloc[genes]), 14)
+    canvas.name_ticks(ax, "y", found.groups)
+    canvas.describe(ax, "The best markers of each group", "Gene", canvas.literal(points.along, 16))
+    return ax
+
+
+def _of_every_group(adata: AnnData, key: str) -> ranking.Ranking:
+    steps.require(adata, key, run="pqb.tl.rank_markers")
+    if key == "consensus":
+        raise InputError("Comparisons hold the markers of one group. Give samples after pqb.tl.rank_markers.")
+    return ranking.read(adata, key)

@@ -1,32 +1,86 @@
-"""The full mixed model: where the variance lies, and how the chains mixed."""
+"""Mixed models: where the variance lies, and how the full model's chains mixed."""
 
 from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from scipy.ndimage import gaussian_filter1d
 
+from pyquantbio import get
 from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
+from pyquantbio._results import store
 from pyquantbio.errors import InputError
 
+_VIOLIN_BINS = 60
 
-def variance_shares(adata: AnnData, key: str = "mixed_model", *, ax: Axes | None = None) -> Axes:
-    """Each random term's share of the variance, over genes that were not selected for an effect.
+
+def variance_shares(
+    adata: AnnData, key: str | None = None, *, subset: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Each term's share of the variance.
+
+    After `tl.reml`, a term has a violin and a box over the genes, as in variancePartition. After
+    `tl.mixed_model`, a random term has one bar, for the genes that were not selected for an effect.
 
     Parameters
     ----------
     adata
-        Samples, after `tl.mixed_model`.
+        Samples, after `tl.reml` or `tl.mixed_model`.
     key
-        That step's `key_added`.
+        That step's `key_added`. By default the latest result that has shares.
+    subset
+        One level of the test's ``by=`` column.
     ax
         The axes to draw on.
     """
-    facts = facts_of(adata, key, "mixed_model")
+    with_shares = [step for step in steps.history(adata) if step.name == "mixed_model" or _has_shares(step)]
+    if key is None and not with_shares:
+        raise InputError(
+            "There are no shares of variance in this object. Run pqb.tl.reml or pqb.tl.mixed_model."
+        )
+    key = with_shares[-1].key if key is None else key
+    if key in store.keys(adata):
+        part = store.only_part(store.read(adata, key), subset)
+        return _over_genes(
+            get.variance_shares(adata, key, subset=subset).select_dtypes("number").dropna(), part.subset, ax
+        )
+    return _of_full_model(facts_of(adata, key, "mixed_model"), ax)
+
+
+def _has_shares(step: steps.Step) -> bool:
+    return step.contents is not None and "shares" in step.contents["parts"][0]["matrices"]
+
+
+def _over_genes(shares: pd.DataFrame, subset: str | None, ax: Axes | None) -> Axes:
+    """The terms by their median, and the residual last."""
+    order = np.append(np.argsort(-shares.median().to_numpy()[:-1], kind="stable"), shares.shape[1] - 1)
+    ax = canvas.axes(ax, (5.6, 1.3 + 0.55 * len(order)))
+    for row, (_, share) in enumerate(shares.iloc[:, order].items()):
+        counts, edges = np.histogram(share, _VIOLIN_BINS, (0, 1))
+        width = 0.42 * np.sqrt(gaussian_filter1d(counts.astype(float), 1) / max(counts.max(), 1))
+        colour = canvas.GREY if row == len(order) - 1 else canvas.SKY
+        ax.fill_between((edges[1:] + edges[:-1]) / 2, row - width, row + width, color=colour, alpha=0.6, lw=0)
+        low, median, high = share.quantile([0.25, 0.5, 0.75])
+        ax.hlines(row, low, high, canvas.INK, lw=4)
+        ax.plot(median, row, "o", color="white", mec=canvas.INK, ms=5)
+        ax.text(
+            1.02, row, f"median {median:.0%}", transform=ax.get_yaxis_transform(), va="center", size="small"
+        )
+    ax.set(xlim=(0, 1), ylim=(len(order) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    canvas.name_ticks(ax, "y", shares.columns[order])
+    where = "" if subset is None else f" in {canvas.literal(subset, 18)}"
+    canvas.describe(ax, f"Variance of {len(shares):,} genes{where}", "Share of a gene's variance", "Term")
+    return ax
+
+
+def _of_full_model(facts: Any, ax: Axes | None) -> Axes:
     shares = facts["shares"]["share"].sort_values()
     ax = canvas.axes(ax, (5.6, 1.4 + 0.32 * len(shares)))
     colours = [canvas.RED if term == f"gene:{facts['groupby']}" else canvas.BLUE for term in shares.index]

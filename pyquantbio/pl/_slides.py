@@ -5,18 +5,23 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from scipy.spatial import KDTree
 
 from pyquantbio._data import layout, quality, values
-from pyquantbio._data.print_grid import print_grid
+from pyquantbio._data.description import describe_logs
+from pyquantbio._data.print_grid import PrintGrid, print_grid
 from pyquantbio._data.sums import group_sums
 from pyquantbio._drawing import canvas
 from pyquantbio._record import steps
 from pyquantbio.errors import InputError
 from pyquantbio.pl._comparison import A_LABEL
 from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.sample_fit import running_median
 
 _TREND_BINS = 30
+_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
 
 def ma(adata: AnnData, slide: str | None = None, *, before: bool = False, ax: Axes | None = None) -> Axes:
@@ -40,8 +45,7 @@ def ma(adata: AnnData, slide: str | None = None, *, before: bool = False, ax: Ax
     ax = canvas.axes(ax)
     canvas.cloud(ax, a, m)
     ax.axhline(0, color=canvas.INK, lw=0.7)
-    bins = np.array_split(np.argsort(a), np.clip(len(a) // 50, 1, _TREND_BINS)) if len(a) else []
-    trend = ax.plot([np.median(a[b]) for b in bins], [np.median(m[b]) for b in bins], color=canvas.RED, lw=2)
+    trend = ax.plot(*running_median(a, m, _TREND_BINS), color=canvas.RED, lw=2)
     state = ", before normalising" if before else ", normalised" if steps.find(adata, "normalize") else ""
     canvas.describe(ax, canvas.literal(name, 22) + state, A_LABEL, _m_label(adata))
     canvas.legend_below(ax, trend, ["running median"])
@@ -74,12 +78,13 @@ def slide_image(
 ) -> Axes:
     """One slide's log ratios where they were printed, which shows scratches, bubbles and bad tips.
 
-    Grey is a missing spot, or a place where nothing was printed.
+    Spots stand at the scanner's X and Y where `var` has ``x`` and ``y``, and else on the print grid. Grey is
+    a missing spot.
 
     Parameters
     ----------
     adata
-        Samples, with the print layout.
+        Samples, with the spots' positions or the print layout.
     slide
         A slide, or a one-colour sample. By default the first.
     before
@@ -87,15 +92,48 @@ def slide_image(
     ax
         The axes to draw on.
     """
-    grid = print_grid(adata)
+    places = _places(adata)
+    grid = print_grid(adata) if places is None else None
     name, m, _ = ratios(adata, slide, before)
+    ax, title = canvas.axes(ax), canvas.literal(name, 22) + ", before normalising" * before
+    if grid is None:
+        _as_scanned(ax, np.asarray(places), m, _m_label(adata))
+        canvas.describe(ax, title, "X", "Y")
+    else:
+        _on_the_grid(ax, grid, m, _m_label(adata))
+        canvas.describe(ax, title, "Block column", "Block row")
+    return ax
+
+
+def _places(adata: AnnData) -> Floats | None:
+    """Spots by X and Y, if the columns of those names spread the spots over a plane."""
+    columns = adata.var.filter(["x", "y"]).select_dtypes("number")
+    if columns.shape[1] < 2 or columns.isna().any(axis=None) or columns.duplicated().mean() > 0.5:
+        return None
+    return columns.to_numpy(float) if columns.nunique().min() > 1 else None
+
+
+def _as_scanned(ax: Axes, places: Floats, m: Floats, label: str) -> None:
+    """A square for each spot, as wide as the usual distance to its second nearest neighbour."""
+    some = places[quality.evenly(np.arange(len(places)), 1000)]
+    pitch = np.median(KDTree(places).query(some, [min(3, len(places))])[0])
+    squares = PolyCollection(
+        places[:, None] + pitch * _CORNERS, array=m, linewidths=0, antialiaseds=False, rasterized=True
+    )
+    ax.add_collection(squares)
+    canvas.colour_scale(ax, squares, canvas.robust_limit(m), label)
+    low, high = places.min(axis=0) - pitch, places.max(axis=0) + pitch
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+    ax.locator_params(nbins=4)
+
+
+def _on_the_grid(ax: Axes, grid: PrintGrid, m: Floats, label: str) -> None:
     down, across, rows, columns = (
         grid.printer[side] for side in ("ngrid.r", "ngrid.c", "nspot.r", "nspot.c")
     )
     image = grid.spread(m).reshape(down, across, rows, columns).swapaxes(1, 2).reshape(down * rows, -1)
-    ax = canvas.axes(ax)
     square = 0.5 <= image.shape[0] / image.shape[1] <= 2
-    canvas.heat(ax, image, canvas.robust_limit(m), _m_label(adata), square)
+    canvas.heat(ax, image, canvas.robust_limit(m), label, square)
     for axis, line, blocks, size in (
         (ax.xaxis, ax.axvline, across, columns),
         (ax.yaxis, ax.axhline, down, rows),
@@ -104,14 +142,14 @@ def slide_image(
         axis.set_ticks((shown + 0.5) * size - 0.5, map(str, shown + 1))
         for edge in range(1, blocks):
             line(edge * size - 0.5, color="white", lw=1)
-    title = canvas.literal(name, 22) + ", before normalising" * before
-    canvas.describe(ax, title, "Block column", "Block row")
-    return ax
 
 
 def ratios(adata: AnnData, slide: str | None, before: bool = False) -> tuple[str, Floats, Floats]:
     """A slide's name, M and A, in log2."""
-    stored, factor = (_first_values(adata) if before else quality.measured(adata)), values.log2_factor(adata)
+    data = describe_logs(adata, layer=values.before_effects(adata))
+    stored, factor = quality.unnormalized(adata) if before else data.matrix, data.factor
+    if stored is None:
+        raise InputError("This object keeps no values from before pqb.pp.normalize. Leave out before=True.")
     if layout.has_dyes(adata.obs):
         slides = layout.slides(adata.obs)
         index = quality.position(slides.names, slide)
@@ -126,15 +164,6 @@ def ratios(adata: AnnData, slide: str | None, before: bool = False) -> tuple[str
 
 def _row(stored: Any, row: int) -> Floats:
     return values.dense(stored[row : row + 1])[0]
-
-
-def _first_values(adata: AnnData) -> Any:
-    if "foreground" in adata.layers:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log2(adata.layers["foreground"])
-    if values.UNNORMALIZED not in adata.layers:
-        raise InputError("This object keeps no values from before pqb.pp.normalize. Leave out before=True.")
-    return adata.layers[values.UNNORMALIZED]
 
 
 def _m_label(adata: AnnData) -> str:

@@ -45,12 +45,12 @@ def volcano(
     label, effect = shown.effect
     x, found = effect[shown.order], shown.called(fdr)[shown.order]
     y = -np.log10(shown.column("pvalue")[shown.order].clip(np.finfo(float).tiny))
-    higher, lower = (canvas.literal(way, 26) for way in shown.ways)
+    higher, lower = (canvas.literal(way, 22) for way in shown.ways)
     sets = [(higher, found & (x >= 0), canvas.RED, "o"), (lower, found & (x < 0), canvas.BLUE, "v")]
     ax = canvas.axes(ax, (6.4, 4.4))
     canvas.cloud(ax, x[~found], y[~found])
     entries = {
-        f"{name} ({chosen.sum():,})": canvas.highlight(ax, x[chosen], y[chosen], colour, shape)
+        f"{name} ({chosen.sum():,} at FDR {fdr:g})": canvas.highlight(ax, x[chosen], y[chosen], colour, shape)
         for name, chosen, colour, shape in (
             [("Differ", found, canvas.RED, "o")] if shown.test.joint else sets
         )
@@ -58,7 +58,7 @@ def volcano(
     best = np.flatnonzero(found)[:n_names]
     canvas.name_points(ax, x[best], y[best], gene_names(adata.var.iloc[shown.order[best]]))
     canvas.describe(ax, _title(shown), label, "-log10 p-value")
-    canvas.legend_below(ax, list(entries.values()), entries).set_title(f"At FDR {fdr:g}", {"size": "small"})
+    canvas.legend_below(ax, list(entries.values()), entries)
     return ax
 
 

@@ -1,16 +1,18 @@
 """Whether the experiment and the analysis can be trusted."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from anndata import AnnData
 
 from pyquantbio._data import quality
 from pyquantbio._methods.markers import comparisons
-from pyquantbio._record import steps
-from pyquantbio._results.wording import series
+from pyquantbio._results.wording import count, series
 from pyquantbio.report._check import Check as Check
-from pyquantbio.report._sample_checks import sample_checks
+from pyquantbio.report._fit_checks import BATCHES, OUTLIERS, SHIFT, SWAPS, fit_checks
+from pyquantbio.report._result_checks import result_checks
+from pyquantbio.report._sample_checks import DYE_LABELS, sample_checks
 from pyquantbio.report._subject import Subject
 from pyquantbio.stats.zscores import ON_LINE
 
@@ -20,38 +22,78 @@ _REGIONS = 10
 _FAINT_REGIONS = 2
 _TIMES_NOMINAL = 3
 _CHANCE_SDS, _RARE_SDS = 5, 2.5
-_UNTESTED = 0.5
-_EXCESS_NEAR_ONE = 1.5
 
 
-def checks(result: AnnData, samples: AnnData | None = None) -> list[Check]:
-    """The quality checks that the data allow, failed ones first. They use up to 5,000 evenly spaced spots.
+def checks(result: AnnData, samples: AnnData | None = None, *, key: str | None = None) -> list[Check]:
+    """The quality checks that the data allow, failed ones first.
 
     Parameters
     ----------
-    result, samples
+    result, samples, key
         As in `write`. Without `samples`, comparisons get no checks of their slides.
 
     Returns
     -------
     Records with ``ok``, a ``title``, a ``message`` of one sentence, and the names of the ``suspects``.
+    One that fails in a level of ``by=`` has that ``subset``, and one that blames a column has the ``column``.
     """
-    return checks_of(Subject.of(result, samples))
+    return checks_of(Subject.of(result, samples, key))
 
 
 def checks_of(subject: Subject) -> list[Check]:
     """As `checks`."""
     found: list[Check] = []
-    if subject.samples is not None:
-        grouped = steps.find(subject.data, "compare") or subject.step
-        found += sample_checks(subject.samples, grouped.params.get("groupby"), grouped.params.get("layer"))
-    if subject.step.name == "consensus":
+    if subject.samples is not None and subject.observed:
+        found += sample_checks(subject.samples, subject.observed, subject.grouping.get("layer"))
+    derived = [slot[1] for step in subject.history for slot in step.writes if slot[0] == "obs"]
+    in_subsets = []
+    for observed in subject.observed:
+        own = [] if observed.data.cells or observed.data.two_colour else list(fit_checks(observed, derived))
+        own += result_checks([shown for shown in subject.tests if shown.part.subset == observed.subset])
+        in_subsets += [replace(check, subset=observed.subset) for check in own]
+    found += _over_subsets(in_subsets, len(subject.observed))
+    if subject.step.name == "consensus" and subject.markers and subject.markers.ranked_by == "score":
         found += _lines(subject.data, subject.step.params["quantile"], subject.step.params["max_misses"])
-    elif subject.step.name != "rank_markers":
-        found += _pvalues(subject)
     if step := subject.latest("mixed_model"):
         found.append(_chains(subject.data, step.key))
     return sorted(found, key=lambda check: check.ok)
+
+
+def verdict(subject: Subject, found: list[Check]) -> tuple[str, str, str]:
+    """For a page on which nothing failed: a headline, what was checked, and what was not."""
+    titles = list(dict.fromkeys(check.title for check in found))
+    if not subject.observed:
+        limits = (
+            "The samples themselves were not checked, because the report was written without their values."
+        )
+    elif subject.observed[0].data.cells:
+        limits = "The cells themselves, and their labels, were not checked."
+    else:
+        usual = [DYE_LABELS] if subject.observed[0].data.two_colour else [OUTLIERS, SWAPS]
+        usual += [SHIFT, BATCHES] * bool(subject.tests and not subject.observed[0].data.two_colour)
+        absent = [title.lower() for title in usual if title not in titles]
+        limits = f"Not checked, for want of samples or genes: {series(absent)}. " * bool(absent)
+        limits += "No check can see a batch that coincides with the groups."
+    if not found:
+        return "Nothing was checked", "", limits
+    headline = f"No problem was found in {count(len(titles), 'check')}"
+    return headline, f"Checked: {series([title.lower() for title in titles], most=20)}.", limits
+
+
+def _over_subsets(found: list[Check], n_subsets: int) -> Iterator[Check]:
+    """Each failure with its subset's name, or else one line for a check that passed wherever it was made."""
+    for title in dict.fromkeys(check.title for check in found):
+        same = [check for check in found if check.title == title]
+        if same[0].subset is None:
+            yield from same
+        elif failed := [check for check in same if not check.ok]:
+            yield from (replace(check, message=f"In {check.subset}: {check.message}") for check in failed)
+        elif len(same) == n_subsets:
+            yield Check(True, title, f"Nothing was found in any of the {count(n_subsets, 'subset')}.")
+        else:
+            where = series([str(check.subset) for check in same], most=12)
+            said = f"Nothing was found in {where}; the other subsets are too small to judge."
+            yield Check(True, title, said)
 
 
 def _lines(cmp: AnnData, quantile: float, max_misses: int) -> Iterator[Check]:
@@ -77,7 +119,7 @@ def _lines(cmp: AnnData, quantile: float, max_misses: int) -> Iterator[Check]:
     bad.sort(key=lambda other: -shares[other].std())
     ok = len(bad) <= max_misses  # so few cannot cost a marker its place
     shown = np.array([shares[other] for other in (shares if ok else bad)])
-    span = f"{shown.min():.1%} to {shown.max():.1%} of probes pass the line (ideally {100 * nominal:.3g}%)"
+    span = f"{shown.min():.1%} to {shown.max():.1%} of genes pass the line (ideally {100 * nominal:.3g}%)"
     if ok:
         but = f"; the fit is poor against {series(bad)}, within the misses allowed" if bad else ""
         yield Check(True, LINES, f"Depending on intensity, {span}{but}.")
@@ -87,27 +129,6 @@ def _lines(cmp: AnnData, quantile: float, max_misses: int) -> Iterator[Check]:
         "some genes, so check the normalisation or try curves with spline_df."
     )
     yield Check(False, LINES, message, tuple(bad))
-
-
-def _pvalues(subject: Subject) -> Iterator[Check]:
-    table = subject.tested.test.table
-    pvalue = table["pvalue"].to_numpy()
-    known = pvalue[np.isfinite(pvalue)]
-    constant = table["status"].isin(["constant", "unexpressed"]).sum()  # genes that are simply off
-    if len(known) < (1 - _UNTESTED) * (len(pvalue) - constant):
-        message = f"Only {len(known):,} of {len(pvalue):,} genes could be tested: look for gaps."
-        yield Check(False, "Genes tested", message)
-    if len(known) < 100:
-        return
-    high, even = (known > 0.8).mean(), 0.2
-    if high > max(_EXCESS_NEAR_ONE * even, even + _CHANCE_SDS * np.sqrt(even / len(known))):
-        message = (
-            f"{high:.0%} of the p-values are above 0.8, where at most 20% are expected: the error is "
-            "overestimated, as when a batch is missing from the model or a sample is mislabelled."
-        )
-        yield Check(False, "P-values", message)
-    else:
-        yield Check(True, "P-values", f"The p-values do not pile up near 1: {high:.0%} are above 0.8.")
 
 
 def _chains(adata: AnnData, key: str) -> Check:

@@ -1,4 +1,4 @@
-"""Checks of the slides or samples themselves."""
+"""Checks of the slides or samples as they were measured: their dyes, their gaps and the scanner's range."""
 
 from collections.abc import Iterator
 
@@ -7,45 +7,36 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data import layout, quality, values
-from pyquantbio._data.raw import is_raw
-from pyquantbio._record import steps
+from pyquantbio._methods.observed import ObservedSamples
 from pyquantbio._results.wording import count, series
 from pyquantbio.report._check import Check
-from pyquantbio.stats.arrays import Floats
-from pyquantbio.stats.clustering import pearson_distances
 from pyquantbio.stats.slide_doubts import Doubt, doubts
 
 DYE_LABELS = "Dye labels"
 
-_MOST_SAMPLES = 1000  # more than that are cells, which have checks of their own in scanpy
-_ZEROS_OF_CELLS = 0.7
 _LOST, _LOST_IF_UNUSUAL = 0.5, 0.15
 _SATURATED = 0.02
 _SCANNER_TOP, _NEAR_TOP = 65_535, 65_000
 _TIMES_USUAL = 3
-_FURTHER = 0.15
 
 
-def sample_checks(samples: AnnData, groupby: str | None, layer: str | None) -> Iterator[Check]:
+def sample_checks(samples: AnnData, observed: list[ObservedSamples], layer: str | None) -> Iterator[Check]:
     """Those that the data allow."""
-    two_colour = layout.has_dyes(samples.obs)
-    spots = quality.sampled_spots(samples)
-    if not len(spots) or (samples.n_obs > _MOST_SAMPLES and not two_colour):
+    data, spots = observed[0].data, quality.sampled_spots(samples)
+    if data.cells or data.kind == "counts" or not len(spots):
         return
-    names = (layout.column(samples.obs, "array") if two_colour else samples.obs_names).astype(str)
-    units, noun = np.asarray(names), "slide" if two_colour else "sample"
-    log = values.dense(quality.measured(samples, layer)[:, spots])
-    if two_colour and layout.column(samples.obs, "dye").nunique() == 2:
+    noun = "slide" if data.two_colour else "sample"
+    if data.two_colour and layout.has_cyanines(samples.obs):
         yield from _dye_labels(quality.swaps(samples, layer=layer))
-    elif groupby and (log == 0).mean() < _ZEROS_OF_CELLS:
-        yield from _outliers(log, layout.labels(samples.obs, groupby), samples.obs_names)
-    yield _lost(_worst_channel(np.isnan(log), units), noun, "foreground" in samples.layers)
+    lost = [_worst_channel(np.isnan(each.at_spots), _units(each.obs)) for each in observed if len(each.spots)]
+    if lost:
+        yield _lost(pd.concat(lost).sort_values(ascending=False), noun, "foreground" in samples.layers)
     if "foreground" not in samples.layers:
         return
     foreground = values.dense(samples.layers["foreground"][:, spots])
     if not (foreground > _SCANNER_TOP).any():  # a scanner of more than 16 bits has no known ceiling
-        yield _saturated(_worst_channel(foreground >= _NEAR_TOP, units), noun)
-    if not steps.find(samples, "normalize") and is_raw(samples[:, spots], values.before_effects(samples)):
+        yield _saturated(_worst_channel(foreground >= _NEAR_TOP, _units(samples.obs)), noun)
+    if data.raw:
         yield Check(
             False, "Normalisation", "These are raw scanner values: run pqb.pp.normalize, then the analysis."
         )
@@ -90,29 +81,8 @@ def _explain(doubt: Doubt, swaps: quality.Swaps) -> str:
     }[doubt.kind]
 
 
-def _outliers(log: Floats, groups: pd.Categorical, names: pd.Index) -> Iterator[Check]:
-    """Each sample's median distance to the rest of its group, in groups that have a majority."""
-    distance = pd.Series(np.nan, names)
-    for code in np.flatnonzero(np.bincount(groups.codes[groups.codes >= 0]) >= 3):
-        rows = np.flatnonzero(groups.codes == code)
-        within = pearson_distances(log[rows])
-        np.fill_diagonal(within, np.nan)
-        # The lower median, so that in a group of three one bad sample does not taint the other two.
-        distance.iloc[rows] = pd.DataFrame(within).quantile(0.5, interpolation="lower").to_numpy()
-    if distance.isna().all():
-        return
-    usual, title = distance.median(), "Replicates"
-    far = distance[distance > max(_TIMES_USUAL * usual, usual + _FURTHER)].sort_values(ascending=False)
-    if far.empty:
-        span = f"{1 - distance.max():.2f} to {1 - distance.min():.2f}"
-        yield Check(True, title, f"No sample stands far from the rest of its group (correlation {span}).")
-    else:
-        listed = series([f"{name} ({1 - value:.2f})" for name, value in far.items()])
-        message = (
-            f"Samples usually correlate at {1 - usual:.2f} with the rest of their group, but not {listed}: "
-            "check for a failed array or a wrong label."
-        )
-        yield Check(False, title, message, tuple(far.index))
+def _units(obs: pd.DataFrame) -> np.ndarray:
+    return np.asarray((layout.column(obs, "array") if layout.has_dyes(obs) else obs.index).astype(str))
 
 
 def _worst_channel(marked: np.ndarray, units: np.ndarray) -> pd.Series:

@@ -1,50 +1,60 @@
 """What a report is about: the leading result, and the samples behind it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import pandas as pd
 from anndata import AnnData
 
+from pyquantbio._data import layout, print_grid
+from pyquantbio._data.gene_names import gene_names
+from pyquantbio._methods.latest import latest_result
 from pyquantbio._methods.markers import ranking
+from pyquantbio._methods.observed import ObservedSamples
+from pyquantbio._methods.study import studies
 from pyquantbio._record import steps
 from pyquantbio._results import store
 from pyquantbio._results.tested import Tested
+from pyquantbio._results.wording import Params, count, series
 from pyquantbio.errors import InputError
+from pyquantbio.stats.arrays import Codes
+
+_NAMED = 5
+_LONGEST_NAME = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subject:
-    """`step` made the result. `samples` is `data` itself, unless that holds comparisons."""
+    """`step` made the result, which is `tests` or else `markers`. `samples` is `data` itself, unless that
+    holds comparisons."""
 
     data: AnnData
     step: steps.Step
     samples: AnnData | None
     history: list[steps.Step]
+    tests: list[Tested]
+    markers: ranking.Ranking | None
 
     @classmethod
-    def of(cls, result: AnnData, samples: AnnData | None = None) -> "Subject":
-        """The latest result in `result`, once it is known not to be stale."""
+    def of(cls, result: AnnData, samples: AnnData | None = None, key: str | None = None) -> "Subject":
+        """The result under `key`, by default the latest, once it is known not to be stale."""
         if not isinstance(result, AnnData) or not isinstance(samples, AnnData | None):
             raise InputError(
                 "A report needs the AnnData that holds the result, not a table or a file's name."
             )
-        history = steps.history(result)
-        step = next(
-            (step for step in reversed(history) if step.name in ranking.STEPS or store.is_test(step)), None
+        step, history = latest_result(result, key), steps.history(result)
+        source = steps.find(result, "compare") if step.name == "consensus" else None
+        steps.require(
+            result, step.key, run=f"pqb.tl.{'markers' if source else step.name}", same=["obs", "var"]
         )
-        if step is None:
-            raise InputError(
-                "There is no result to report in this object. Give what pqb.tl.markers returns, or samples "
-                "after pqb.tl.henderson, pqb.tl.limma or pqb.tl.rank_markers."
-            )
-        is_markers = step.name == "consensus"
-        run = "pqb.tl.markers" if is_markers else f"pqb.tl.{step.name}"
-        steps.require(result, step.key, run=run, same=["obs", "var"])
-        if not is_markers:
-            return cls(result, step, result, history)
-        source = steps.find(result, "compare")
+        if store.is_test(step):
+            stored = store.read(result, step.key)
+            tests = [Tested(stored, part, test) for part in stored.parts for test in part.tests]
+            return cls(result, step, result, history, tests, None)
         if samples is not None and source and not source.saw(samples, "obs"):
             raise InputError("samples= has other rows than these comparisons came from. Give those samples.")
-        return cls(result, step, samples, history)
+        samples = samples if step.name == "consensus" else result
+        return cls(result, step, samples, history, [], ranking.read(result, step.key))
 
     @property
     def simulated(self) -> bool:
@@ -52,12 +62,70 @@ class Subject:
         return any(history[0].name.startswith("simulate_") for history in histories if history)
 
     @property
-    def tested(self) -> Tested:
-        """The result's first test."""
-        result = store.read(self.data, self.step.key)
-        return Tested(result, *store.chosen(result)[0])
+    def grouping(self) -> Params:
+        """The parameters of the step that read the samples."""
+        return (steps.find(self.data, "compare") or self.step).params
+
+    @cached_property
+    def observed(self) -> list[ObservedSamples]:
+        """The samples of each subset of a test, or those that markers came from, if they are at hand."""
+        if self.tests:
+            return [ObservedSamples.of_study(study, self.data) for study in studies(self.data, self.step)]
+        # The commands leave a large matrix in its own file.
+        if self.samples is None or (self.samples.X is None and not self.samples.layers):
+            return []
+        options = (self.grouping.get(name) for name in ("groupby", "layer", "log_base"))
+        return [ObservedSamples.of_samples(self.samples, *options)]
+
+    @cached_property
+    def noun(self) -> str:
+        """What a column of the data is."""
+        printed = print_grid.blocks(self.data.var) is not None or layout.has_dyes(self.data.obs)
+        pooled = any(shown.result.gene is not None for shown in self.tests)
+        return "probe" if printed and not pooled else "gene"
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index(gene_names(self.data.var))
+
+    def strongest(self, genes: Codes) -> list[str]:
+        """A sentence that names the first few, if there are any."""
+        names = list(dict.fromkeys(self.names[genes[:_NAMED]]))
+        if any(" " in name or len(name) > _LONGEST_NAME for name in names):  # descriptions, not symbols
+            names = [
+                f'"{name[:_LONGEST_NAME].rstrip()}{"..." * (len(name) > _LONGEST_NAME)}"'
+                for name in names[:3]
+            ]
+        return [f"The strongest {'is' if len(names) == 1 else 'are'} {series(names)}."] if names else []
+
+    def group_sizes(self) -> pd.Series:
+        """How many rows of each group the result came from. Those in no group count under ""."""
+        sizes = pd.concat([each.group_sizes for each in self.observed]).groupby(level=0, sort=False).sum()
+        if self.markers is None:
+            return sizes
+        first, params = self.markers.groups[0], self.grouping
+        used = [first, *self.markers.others(first), *(params.get("members") or []), params.get("reference")]
+        sizes = sizes[sizes.index.isin(used)]
+        if (shared := self.observed[0].reference) in sizes.index:  # it is used only beside the others
+            sizes[shared] = sizes.drop(shared).sum()
+        return sizes
+
+    def n_cells(self) -> int:
+        """How many cells the tested sums hold."""
+        return sum({shown.part.subset: shown.part.facts.get("n_cells", 0) for shown in self.tests}.values())
+
+    def rows_used(self) -> list[str]:
+        """How many samples, slides or cells the result came from, if the samples are at hand."""
+        if not self.observed:
+            return []
+        first, number = self.observed[0], int(self.group_sizes().sum())
+        if first.slides is not None:
+            return [count(number // 2, "two-colour slide")]
+        if self.n_cells() and not first.data.cells:
+            return [f"{count(self.n_cells(), 'cell')}, summed into {count(number, 'sample')}"]
+        return [count(number, "cell" if first.data.cells else "sample")]
 
     def latest(self, name: str) -> steps.Step | None:
-        """The last step of that name, under any key, if it saw these rows."""
-        found = (step for step in reversed(self.history) if step.name == name and step.saw(self.data, "obs"))
-        return next(found, None)
+        """The last step of that name, under any key, if it saw these rows and values."""
+        named = (step for step in reversed(self.history) if step.name == name and step.saw(self.data, "obs"))
+        return next((step for step in named if not steps.changed_sources(self.data, step)), None)

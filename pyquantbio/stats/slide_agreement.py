@@ -33,7 +33,7 @@ _FLAT = 1e-6
 
 
 @dataclass(frozen=True)
-class Agreement:
+class SlideAgreement:
     """The first three are slides by slides, and the next three have a value for each slide."""
 
     correlation: Floats  # r of (3)
@@ -64,7 +64,7 @@ def centred(m: Floats, a: Floats, block: Codes) -> Floats:
     return result
 
 
-def agreement(ratios: Floats, red: Codes, green: Codes) -> Agreement:
+def agreement(ratios: Floats, red: Codes, green: Codes) -> SlideAgreement:
     """Equation (3), from `centred` ratios and each slide's two groups, in which -1 is unknown."""
     covariance = ratios @ ratios.T
     spread = np.sqrt(covariance.diagonal())
@@ -82,7 +82,7 @@ def agreement(ratios: Floats, red: Codes, green: Codes) -> Agreement:
     np.fill_diagonal(replicate, False)
     # A correlation over n spots has a standard error of 1 / sqrt(n) by chance.
     least = max(_CLEAR_CORRELATION, _CHANCE_SDS / np.sqrt(max(ratios.shape[1], 1)))
-    return Agreement(correlation, replicate, related, forward, dye_known, spread, least)
+    return SlideAgreement(correlation, replicate, related, forward, dye_known, spread, least)
 
 
 def replicate_sets(links: Mask) -> list[Codes]:

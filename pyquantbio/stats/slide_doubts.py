@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
-from pyquantbio.stats.slide_agreement import Agreement, replicate_sets
+from pyquantbio.stats.slide_agreement import SlideAgreement, replicate_sets
 
 _STRONG = 0.25  # a correlation, or a gap between two
 _GOOD_REPLICATES = 0.5
@@ -46,12 +46,11 @@ class _Testimony:
     usual: Floats  # the witnesses' r with each other, where they are related
 
 
-def doubts(found: Agreement) -> list[Doubt]:
+def doubts(found: SlideAgreement) -> list[Doubt]:
     """What contradicts the labels, one set of replicates at a time."""
-    linked = (found.replicate | found.related).any(axis=1)
-    sets = replicate_sets(found.replicate | np.diag(linked))
+    sets = replicate_sets(found.replicate | np.diag((found.replicate | found.related).any(axis=1)))
     sides = [_sides(found.correlation[np.ix_(slides, slides)], found.least) for slides in sets]
-    sound = np.zeros(len(linked), bool)
+    sound: Mask = np.zeros(len(found.spread), np.bool_)
     for slides, side in zip(sets, sides, strict=True):
         sound[slides] = (side > 0).all()
 
@@ -63,7 +62,7 @@ def doubts(found: Agreement) -> list[Doubt]:
         heard = _Testimony(
             votes=(side @ found.correlation[slides] / len(slides))[voters],
             n_sets=int(voters[firsts].sum()),
-            usual=found.correlation[found.related & np.outer(witnesses, witnesses)],
+            usual=found.correlation[found.related & witnesses & witnesses[:, None]],
         )
         if (side < 0).any():
             raised.append(_blame(found, slides, side, heard))
@@ -94,7 +93,7 @@ def _lean(correlations: Floats, least: float) -> int:
     return 0
 
 
-def _blame(found: Agreement, slides: Codes, side: Floats, heard: _Testimony) -> Doubt:
+def _blame(found: SlideAgreement, slides: Codes, side: Floats, heard: _Testimony) -> Doubt:
     """Replicates fall on two sides: the majority is right, or else the side that the witnesses take."""
     correlation = float(found.correlation[np.ix_(slides[side > 0], slides[side < 0])].mean())
     sides_follow_the_dye = len(np.unique(found.forward[slides] ^ (side < 0))) == 1
@@ -114,7 +113,7 @@ def _outvoted(heard: _Testimony) -> bool:
     return credible and _lean(heard.votes, _STRONG) < 0
 
 
-def _weak(found: Agreement, slides: Codes, witnesses: Mask) -> Codes:
+def _weak(found: SlideAgreement, slides: Codes, witnesses: Mask) -> Codes:
     """Slides that hardly agree with their replicates, in an experiment where the others do."""
     own, peers = found.mean(found.replicate), witnesses & found.replicate.any(axis=1)
     if len(slides) < 2 or not peers.any() or (usual := np.median(own[peers])) < _GOOD_REPLICATES:
@@ -130,7 +129,7 @@ def _weak(found: Agreement, slides: Codes, witnesses: Mask) -> Codes:
     return weak
 
 
-def _strays(found: Agreement) -> list[Doubt]:
+def _strays(found: SlideAgreement) -> list[Doubt]:
     """Slides whose best match among the related is close, and much better than among their replicates."""
     own = np.where(found.replicate, found.correlation, -1).max(axis=1)
     other = np.where(found.related, found.correlation, -1).max(axis=1)

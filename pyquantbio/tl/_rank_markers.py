@@ -110,7 +110,12 @@ def rank_markers(
     if not groups.data.two_colour:
         columns["level"] = groups.levels.T.astype(np.float32)
     writes: dict[steps.Slot, Any] = {("varm", f"{key}_{name}"): column for name, column in columns.items()}
-    params: dict[str, Any] = {"groupby": groupby, "groups": names, "random": random, "quantiles": curves.quantiles}
+    params: dict[str, Any] = {
+        "groupby": groupby,
+        "groups": names,
+        "random": random,
+        "quantiles": curves.quantiles,
+    }
     params |= {"spline_df": spline_df} | selection.params(facts, groups.expression) | facts
     adata = steps.to_change(adata, copy)
     steps.commit(

@@ -51,6 +51,17 @@ def test_heatmap_rows_carry_their_own_names(study):
         )
 
 
+def test_heatmap_rows_follow_the_order_of_sequencing_data():
+    cells = pqb.datasets.simulate_counts(n_genes=400, n_donors=2, n_cells=60, rng=0)
+    cmp = pqb.tl.markers(cells, groupby="cell_type", group="type2", n_jobs=1)
+    ax = pl.z_heatmap(cmp, n_depleted=0)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert names == list(pqb.get.markers(cmp).index[:20])
+    np.testing.assert_allclose(
+        ax.images[0].get_array().filled(np.nan), cmp[:, names].layers["z_continuous"].T
+    )
+
+
 def test_slopes_and_their_band(cmp):
     ax = pl.slopes(cmp, "kidney")
     table = pqb.get.quantile_lines(cmp).query("other == 'kidney' and term == 'slope'")
@@ -87,7 +98,7 @@ def test_a_mislabelled_dye_swap_falls_and_is_named(study):
 
 def test_both_tests_give_the_same_volcano_direction_and_the_tree_is_scipys():
     golub = pqb.datasets.golub()
-    pqb.tl.henderson(golub, "leukemia")
+    pqb.tl.henderson(golub, "leukemia", weights=None)
     pqb.tl.limma(golub, "leukemia", group="AML", reference="ALL")
     aml = (golub.obs["leukemia"] == "AML").to_numpy()
     difference = np.sort(golub.X[aml].mean(axis=0) - golub.X[~aml].mean(axis=0))
@@ -127,6 +138,7 @@ def test_refusals_say_why_and_leave_no_figure(study, raw_study, cmp):
         "No other slide": lambda: pl.dye_swap(study[2:], "bladder_b"),
         "n_genes must be": lambda: pl.z_heatmap(cmp, n_genes=0),
         "Run pqb.tl.mixed_model": lambda: pl.traces(study),
+        "no shares of variance": lambda: pl.variance_shares(study),
     }
     for message, draw in refusals.items():
         with pytest.raises(InputError, match=message):

@@ -20,6 +20,7 @@ OF_COMPARISONS = [
     pl.markers, pl.z_heatmap,
 ]  # fmt: skip
 OF_SLIDES = [pl.ma, pl.normalization, pl.slide_image, pl.dye_swap, pl.slide_agreement]
+OF_SAMPLES = [pl.pca, pl.distributions, pl.mean_variance]
 OF_MODELS = [pl.volcano, pl.pvalues, pl.variance_shares, pl.traces, pl.cluster_heatmap]
 
 
@@ -76,7 +77,7 @@ def test_models_of_golub(tidy):
     pqb.tl.henderson(golub, "subtype")
     pqb.tl.mixed_model(golub, "subtype", genes=30, rng=0)
     pqb.tl.cluster_samples(golub, genes=50, n_clusters=3, truth="subtype")
-    for figure in [*OF_MODELS, pl.ma]:
+    for figure in [*OF_MODELS, *OF_SAMPLES, pl.ma]:
         tidy(figure(golub))
     pqb.tl.cluster_samples(golub, genes=2000, n_clusters=12)
     tidy(pl.cluster_heatmap(golub))
@@ -93,9 +94,20 @@ def test_odd_and_long_names_stay_text_and_fit(study, tidy, pattern):
         tidy(figure(data))
     pqb.tl.rank_markers(study, "target")
     pqb.tl.limma(study, "target", group=group, reference=cmp.obs_names[0])
-    for drawing in pl.marker_counts(study), pl.z_heatmap(study, group=cmp.obs_names[0]), pl.volcano(study):
-        tidy(drawing)
+    for figure in pl.marker_counts, pl.top_markers, pl.volcano:
+        tidy(figure(study))
+    tidy(pl.z_heatmap(study, group=cmp.obs_names[0]))
     assert tidy(pl.gene(cmp, cmp.var_names[0]))[-2].startswith(pattern[:1])
+
+
+@pytest.mark.parametrize("pattern", ["{}", r"A long_$name$ for the level, {}"])
+def test_samples_and_genes_of_counts(tidy, pattern):
+    adata = pqb.datasets.simulate_counts(n_genes=400, paired=True, rng=0)
+    adata.obs = adata.obs.map(pattern.format).rename(index=pattern.format)
+    pqb.tl.reml(adata, "condition", random="donor")
+    for figure in [*OF_SAMPLES, pl.library_sizes, pl.variance_shares]:
+        tidy(figure(adata))
+    tidy(pl.gene(adata, adata.var_names[0]))
 
 
 def test_power_curves(tidy):

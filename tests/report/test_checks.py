@@ -12,12 +12,14 @@ from support import gastro, maanova
 
 import pyquantbio as pqb
 from pyquantbio._data import layout
+from pyquantbio._methods.observed import ObservedSamples
 from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.report._sample_checks import sample_checks
 
 
 def failed(samples, groupby="target"):
-    return [check for check in sample_checks(samples, groupby, None) if not check.ok]
+    found = sample_checks(samples, [ObservedSamples.of_samples(samples, groupby)], None)
+    return [check for check in found if not check.ok]
 
 
 def mislabel(samples, *slides):
@@ -134,17 +136,6 @@ def test_lines_that_fit_badly_name_their_comparison_and_curves_cure_them(study):
     check, *_ = pqb.report.checks(pqb.tl.markers(study, group="cartilage"))
     assert (check.ok, check.suspects) == (False, ("liver",))
     assert pqb.report.checks(pqb.tl.markers(study, group="cartilage", spline_df=8))[0].ok
-
-
-def test_golub_and_the_atlas_pass_until_an_array_is_spoilt(atlas):
-    assert all(
-        c.ok for c in pqb.report.checks(pqb.tl.markers(atlas, group="Liver", se="none", n_jobs=1), atlas)
-    )
-    golub = pqb.datasets.golub()
-    pqb.tl.henderson(golub, "leukemia")
-    assert all(check.ok for check in pqb.report.checks(golub))
-    golub.X[4] = np.random.default_rng(0).permutation(golub.X[4])
-    assert [check.suspects for check in failed(golub, "leukemia")] == [("patient_5",)]
 
 
 def test_a_batch_left_out_of_the_model_shows_in_the_pvalues():

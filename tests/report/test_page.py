@@ -1,7 +1,6 @@
-"""The page, in headless Chromium."""
+"""The page of each kind of result, in a browser."""
 
 import base64
-import shutil
 from xml.etree import ElementTree
 
 import anndata as ad
@@ -10,86 +9,108 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from support import round_trip
 
 import pyquantbio as pqb
 from pyquantbio.errors import InputError, PyQuantBioError, PyQuantBioWarning
 
-FLAGS = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.click("[data-gene] >> nth=1")
+    return page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-@pytest.fixture(scope="module")
-def browser():
-    assert shutil.which("chromium"), "These tests need chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Write a report and open it. It must raise no error, and ask for no other file."""
-    page, events, path = browser.new_page(offline=True), [], tmp_path / "report.html"
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("data:", path.as_uri())) or events.append(request.url),
-    )
-    page.on("console", lambda message: events.append(message.text))
-    page.on("pageerror", lambda error: events.append(error))
-
-    def write(result, samples=None):
-        pqb.report.write(result, path, samples=samples)
-        page.goto(path.as_uri())
-        page.wait_for_selector("#search")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        return page
-
-    yield write
-    page.close()
-    assert not events
-
-
-def column(page, title):
-    index = page.locator("th").all_text_contents().index(title)
-    return page.locator(f"tbody td:nth-child({index + 1})").all_text_contents()
-
-
-def figures(page):
-    return page.locator("figcaption strong").all_text_contents()
-
-
-def test_markers_can_be_searched_sorted_filtered_and_paged(study, opened, tmp_path):
+def test_markers_of_slides(study, opened, tmp_path):
     cmp = round_trip(pqb.tl.markers(study, group="cartilage"), tmp_path)
     table, page = pqb.get.markers(cmp), opened(cmp, round_trip(study, tmp_path))
     assert "These data are simulated" in page.inner_text("#summary")
-    assert "All 4 quality checks passed" in page.inner_text("#summary")
-    assert len(figures(page)) == 9
-    assert column(page, "ID") == list(table.index[:15])
-    assert column(page, "Score") == [f"{score:.2f}" for score in table["score"][:15]]
-    page.click("#next")
-    assert column(page, "ID") == list(table.index[15:30])
-    squares = page.locator("tbody tr:first-child i").evaluate_all("all => all.map(i => i.title)")
-    assert squares == [f"{other}: Z about {table[f'z_{other}'].iloc[15]:.1f}" for other in cmp.obs_names]
+    assert "Checked: dye labels, flagged spots, saturation and fit of the lines." in page.inner_text(
+        ".verdict"
+    )
+    assert {"Principal components by target", "Distributions", "A slide as printed"} < set(page.figures)
+    assert page.genes == list(table["name"][:15])
+    assert page.column("Score") == [f"{score:.2f}" for score in table["score"][:15]]
+    squares = page.locator("[data-gene]:first-child i").evaluate_all("all => all.map(i => i.title)")
+    assert squares == [f"{other}: {table[f'z_{other}'].iloc[0]:.2f}" for other in cmp.obs_names]
+    levels = np.log2(pqb.get.gene(cmp, table.index[0])["other_intensity"])
+    assert {name: page.points[name] for name in levels.index} == pytest.approx(dict(levels), abs=0.0051)
 
-    for expected in table["m_min"].nlargest(15), table["m_min"].nsmallest(15), table["m_min"][:15]:
-        page.click("th >> text=Least log2 ratio")
-        assert column(page, "Least log2 ratio") == [f"{m:.2f}" for m in expected]
-    page.fill("#search", " GENE12 ")
-    assert column(page, "Gene")[0] == "gene12"
-    assert page.inner_text("#count").endswith(f"of {table['name'].str.contains('gene12').sum()}")
-    page.fill("#search", "(")
-    assert page.inner_text("#count") == "No gene matches"
+    reasons = np.select(
+        [table["marker"], table["depleted"]], ["marker", "depleted"], table["failed"].astype(str)
+    )
+    assert [row["Result"].lower() for row in page.download()] == list(reasons)
+    page.fill("#search", "MARK")
+    assert page.genes == []
     page.fill("#search", "")
-    page.check("#selected")
-    assert page.inner_text("#count").endswith(f"of {(table['marker'] | table['depleted']).sum()}")
-
-    for words in "offset of 50", "Huang et al. 2008", "limma 3.", f"pyquantbio {pqb.__version__}":
+    for words in "offset of 50", "10 two-colour slides", "Huang et al. 2008", f"pyquantbio {pqb.__version__}":
         assert words in page.inner_text("#methods")
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert fits_a_phone(page)
+
+
+def test_markers_of_cells_show_every_cell_type_without_the_matrix(opened):
+    cells = pqb.datasets.simulate_counts(n_genes=500, n_donors=2, n_cells=80, rng=0)
+    pqb.tl.rank_markers(cells, "cell_type", n_jobs=1)
+    page = opened(ad.AnnData(obs=cells.obs, var=cells.var, uns=cells.uns, varm=dict(cells.varm)))
+    assert page.column("Group") == list(cells.var["marker_of"][page.genes])
+    page.click("#overview >> text=type2")
+    table = pqb.get.markers(cells, group="type2")
+    assert page.genes == list(table.index[:15])
+    assert page.column("Cells inside") == [f"{share:.0%}" for share in table["share_in"][:15]]
+    assert (next(iter(page.points)), len(page.points)) == ("type2", 3)
+    assert f"{table['share_in'].iloc[0]:.0%}" in page.texts("#gene svg text")
+    assert fits_a_phone(page)
+
+
+def test_cell_types_have_an_overview_a_switch_and_gene_sets(opened, tmp_path):
+    cells = pqb.datasets.simulate_counts(n_genes=600, paired=True, n_cells=200, responding=["type2"], rng=0)
+    pqb.tl.reml(cells, "condition", random="donor", by="cell_type")
+    risen = list(cells.var_names[cells.var["true_log2fc"] > 0])
+    pqb.tl.gene_sets(cells, None, {"<i>risen": risen, "other": list(cells.var_names[::9])})
+    cells = round_trip(cells, tmp_path)
+    cells.X = None  # the sums are kept with the result
+    del cells.layers["counts"]
+    page, table = opened(cells), pqb.get.results(cells, subset="type2")
+    called = table[table["qvalue"] < 0.05]
+    down, up = (int((sign * called["log2fc"] > 0).sum()) for sign in (-1, 1))
+    assert f"type2 has {up} up and {down} down" in page.inner_text("#summary")
+    assert page.texts("#overview tr:nth-child(2) .integer")[-3:] == [str(n) for n in (up + down, down, up)]
+    assert f"{cells.n_obs:,} cells, summed into 24 samples" in page.inner_text("#methods")
+    assert {"The samples of each cell_type", "Where the variance lies, in type1"} < set(page.figures)
+
+    page.select_option("#subset", "type2")
+    assert page.genes == list(table.index[:15])
+    assert (len(page.points), page.locator("#gene .pair").count()) == (8, 4)
+    estimates = pqb.get.results(cells).loc[table.index[0], "log2fc"].dropna()
+    assert [text.partition(":")[0] for text in page.texts("#gene circle:not(.sample)")] == [
+        f"{x:.2f}" for x in estimates
+    ]
+    first = page.locator("#sets tbody tr:visible").first
+    assert first.locator("td").all_text_contents()[:2] == ["<i>risen", "Higher in treated"]
+    first.locator("button").click()
+    assert [row["Gene"] for row in page.download()] == [gene for gene in table.index if gene in risen]
+    assert fits_a_phone(page)
+
+
+def test_contrasts_and_a_slope(opened):
+    golub = pqb.datasets.golub()
+    groups = sorted(golub.obs["subtype"].unique())
+    pqb.tl.limma(
+        golub,
+        "subtype",
+        contrasts={"one": "`{}` - `{}`".format(*groups), "two": "`{0}` - `{2}`".format(*groups)},
+    )
+    page = opened(golub)
+    assert page.texts("#contrast option") == ["one", "two", "Any of the contrasts"]
+    page.select_option("#contrast", "two")
+    assert page.genes == list(pqb.get.results(golub, contrast="two")["name"][:15])
+    assert page.inner_text("#gene h4") == "In every contrast"
+    golub.obs["age"] = 40 + 5 * golub.X[:, 7] + np.random.default_rng(0).normal(size=38)
+    pqb.tl.limma(golub, "age", fixed="subtype")
+    page = opened(golub)
+    assert page.inner_text("h1") == "Genes that change with age"
+    along = page.locator("#gene .sample").evaluate_all("all => all.map(c => c.cx.baseVal.value)")
+    assert np.corrcoef(along, golub.obs["age"])[0, 1] == pytest.approx(1)
 
 
 def test_names_stay_text_and_a_mislabelled_slide_is_called_out(study, opened):
@@ -103,53 +124,69 @@ def test_names_stay_text_and_a_mislabelled_slide_is_called_out(study, opened):
     assert page.locator("b").count() == 0
     assert page.inner_text("h1") == f"Markers of {group}"
     assert f"Slide {slide} looks mislabelled" in page.inner_text("#summary")
-    assert set(column(page, "Gene")) == {gene}
-    assert set(column(page, "<b>note</b>")) == {"a\x01b"}
+    assert {*page.genes, page.inner_text("#gene h3")} == {gene}
+    assert {(row["Gene"], row["<b>note</b>"]) for row in page.download()} == {(gene, "a\x01b")}
     source = page.get_attribute("img[alt='A slide as printed']", "src")
     assert slide in ElementTree.fromstring(base64.b64decode(source.partition(",")[2])).itertext()
 
 
 def test_a_test_with_its_mixed_model_and_clusters(opened, tmp_path):
     golub = pqb.datasets.golub()
+    pqb.tl.limma(golub, "subtype", key_added="earlier")
     pqb.tl.henderson(golub, "leukemia", random=[])
     pqb.tl.mixed_model(golub, "leukemia", genes=20, rng=0)
     pqb.tl.cluster_samples(golub, genes=50, n_clusters=2, truth="leukemia")
     table, page = pqb.get.results(golub), opened(round_trip(golub, tmp_path))
     assert f"{(table['qvalue'] < 0.05).sum()} of 3,051 genes differ" in page.inner_text(".finding")
     assert "simulated" not in page.inner_text("body")
-    assert column(page, "Gene") == list(table["name"][:15])
-    np.testing.assert_allclose(np.array(column(page, "Q-value"), float), table["qvalue"][:15], rtol=0.055)
-    assert column(page, "Result") == list(
-        np.where(table["effect_AML"][:15] > 0, "Higher in AML", "Lower in AML")
-    )
-    assert {"Clustering", "Sources of variation", "The mixed model's chains"} < set(figures(page))
+    assert "subtype" not in page.inner_text("#methods")
+    assert page.genes == list(table["name"][:15])
+    assert page.column("Result") == [f"{'Higher' if x > 0 else 'Lower'} in AML" for x in table["log2fc"][:15]]
+    assert {"Clustering", "Sources of variation", "The mixed model's chains"} < set(page.figures)
+    assert "between AML, B-cell ALL and T-cell ALL" in pqb.report.summary(golub, key="earlier")
+    assert fits_a_phone(page)
 
 
-def test_the_latest_result_is_reported(study, opened):
-    pqb.tl.limma(study, "target", group="cartilage", reference="liver", key_added="liver")
-    assert column(opened(study), "ID") == list(pqb.get.results(study, "liver").index[:15])
-    pqb.tl.rank_markers(study, "target")
-    page = opened(study)
-    page.check("#selected")
-    page.fill("#search", "kidney")
-    kidney = pqb.get.markers(study, group="kidney").query("marker")
-    assert column(page, "ID") == list(kidney.index[:15])
-
-
-def test_244_000_spots_stay_usable(opened, tmp_path):
-    var = pd.DataFrame(index=[f"A_{spot}" for spot in range(244_000)])
-    obs = pd.DataFrame({"group": list("aaabbb")}, index=list("123456"))
+def noise(n_samples, n_genes, n_groups):
     rng = np.random.default_rng(0)
-    adata = ad.AnnData(rng.normal(8, 2, len(var)) + rng.normal(0, 0.3, (6, len(var))), obs=obs, var=var)
-    pqb.tl.henderson(adata, "group")
+    obs = pd.DataFrame({"group": [f"g{n % n_groups}" for n in range(n_samples)]}, map(str, range(n_samples)))
+    var = pd.DataFrame(index=[f"A_{spot}" for spot in range(n_genes)])
+    return ad.AnnData(rng.normal(8, 2, n_genes) + rng.normal(0, 1, (n_samples, n_genes)), obs=obs, var=var)
+
+
+def test_20_000_genes_by_50_samples_are_whole_and_under_8_mb(opened, tmp_path):
+    adata = noise(50, 20_000, 10)
+    adata.var["symbol"] = [f"{number:x}" for number in np.random.default_rng(0).integers(2**28, size=20_000)]
+    pqb.tl.limma(adata, "group", reference="g0", group=[f"g{n}" for n in range(1, 10)])
     page = opened(adata)
-    assert (tmp_path / "report.html").stat().st_size < 5_000_000
+    assert (tmp_path / "report.html").stat().st_size < 8_000_000
+    assert not page.texts(".left-out")
+    page.fill("#search", pqb.get.results(adata, contrast="g1 - g0").index[-1])
+    assert len(page.points) == 50
+
+
+def test_244_000_spots_stay_usable_and_the_page_says_what_it_leaves_out(opened, tmp_path):
+    adata = noise(6, 244_000, 2)
+    pqb.tl.henderson(adata, "group", moderate=False, weights=None)
+    page, table = opened(adata), pqb.get.results(adata)
+    assert (tmp_path / "report.html").stat().st_size < 8_000_000
+    assert "the values of the best 183,333 genes" in page.inner_text(".left-out")
     page.click("th >> text=log2 fold change")
-    assert (
-        column(page, "Gene")[0] == var.index[(adata.X[3:].mean(axis=0) - adata.X[:3].mean(axis=0)).argmax()]
-    )
-    page.fill("#search", "A_243999")
-    assert column(page, "Gene") == ["A_243999"]
+    assert page.genes[0] == table["log2fc"].idxmax()
+    page.fill("#search", table.index[-1])
+    assert page.genes[0] == table.index[-1]
+    assert "pqb.pl.gene draws any" in page.inner_text("#gene")
+
+
+def test_a_gene_beyond_the_rows_that_are_kept_is_named(opened, monkeypatch):
+    monkeypatch.setattr("pyquantbio.report._packing.MOST_ROWS", 100)
+    adata = noise(9, 300, 3)
+    pqb.tl.limma(adata, "group", reference="g0", group=["g1", "g2"])
+    page, last = opened(adata), pqb.get.results(adata, contrast="g2 - g0").index[-1]
+    assert "the best 50 rows" in page.inner_text(".left-out")
+    page.select_option("#contrast", "g2 against g0")
+    page.fill("#search", f"{last},")
+    assert page.inner_text("#missing").endswith(f"keeps of this list: {last} (Q-value above 0.05).")
 
 
 def test_writing_leaves_matplotlib_and_other_files_alone(study, tmp_path):

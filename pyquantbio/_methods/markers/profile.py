@@ -39,7 +39,9 @@ class Profile:
         if not others.all():
             raise InputError("The comparisons were renamed after pp.compare. Rename the groups before it.")
         by_gene = {name: np.ascontiguousarray(np.asarray(cmp.varm[name]).T) for name in BY_GENE}
-        by_group: dict[str, Any] = {name: None if facts[name] is None else np.array(facts[name]) for name in _BY_GROUP}
+        by_group: dict[str, Any] = {
+            name: None if facts[name] is None else np.array(facts[name]) for name in _BY_GROUP
+        }
         return cls(Expression(**by_gene, **by_group), 0, others, weakest, pvalue)
 
     def stored(self) -> tuple[dict[str, Floats], dict[str, Any]]:
