@@ -106,9 +106,3 @@ def _figures(adata):
     figures = {f"{name}{n}": t[column] for name, column in columns.items() for n, t in enumerate(tables, 1)}
     joint = pqb.get.results(adata, contrast=adata.uns["reml"]["hypothesis"]).loc[adata.var_names]
     return pd.DataFrame(figures | {"F": joint["F"], "joint_df": joint["df_den"]})
-
-
-def counts_of(folder):
-    """A real study's counts, with its samples."""
-    counts, obs = (pd.read_csv(folder / n, sep="\t", index_col=0) for n in ("counts.tsv.gz", "samples.tsv"))
-    return ad.AnnData(counts.T.astype(float), obs=obs.loc[counts.columns])

@@ -45,7 +45,8 @@ def _estimate(
     layout: Layout, products: Products, prior: Prior, splits: Floats, trend: Floats
 ) -> tuple[Floats, Floats]:
     """The centres' coefficients, `trend`'s columns by terms, and each term's precision."""
-    coefficients, precision = np.linalg.lstsq(trend, splits)[0], np.ones(splits.shape[1])
+    coefficients: Floats = np.linalg.lstsq(trend, splits)[0].astype(float)
+    precision: Floats = np.ones(splits.shape[1])
     for _ in range(_ROUNDS):
         both = replace(prior, centre=trend @ coefficients, precision=np.broadcast_to(precision, splits.shape))
         splits = descend(layout, products, both, splits, _ROUGH_STEP).splits
@@ -68,10 +69,10 @@ def _meta_regression(
     covariance = root.mT @ root  # of a gene's splits, given the prior
     shrinkage = precision[:, None] * covariance
     weight = shrinkage @ information  # the inverse of (information^-1 + precision^-1)
-    size = trend.shape[1] * len(precision)
-    normal = np.einsum("ga,gb,gkl->akbl", trend, trend, weight, optimize=True).reshape(size, size)
+    width = trend.shape[1] * len(precision)
+    normal = np.einsum("ga,gb,gkl->akbl", trend, trend, weight, optimize=True).reshape(width, width)
     wanted = (trend.T @ times(shrinkage, evidence)).ravel()
-    coefficients = np.linalg.solve(normal + RIDGE * np.eye(size), wanted).reshape(trend.shape[1], -1)
+    coefficients = np.linalg.solve(normal + RIDGE * np.eye(width), wanted).reshape(trend.shape[1], -1)
     departure = times(covariance, evidence - times(information, trend @ coefficients))
     informed = (1 - diagonal(shrinkage)).sum(axis=0)
     # One made-up gene, a unit away, keeps a few genes that happen to agree from fixing the split.

@@ -8,7 +8,7 @@ from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.reml.criterion import Criterion, Prior, Slopes
 from pyquantbio.stats.reml.layout import Layout
 from pyquantbio.stats.reml.products import ByGene, Products
-from pyquantbio.stats.reml.small_matrices import diagonal, dot, inverse_root, outer, solve
+from pyquantbio.stats.reml.small_matrices import diagonal, dot, inverse_root, solve
 
 # Here a term's variance is millions of times the residual's, and the traces have half of their digits left.
 LARGEST_SPLIT = 16.0
@@ -84,7 +84,8 @@ def descend(
         arrived = np.abs(step[moving]).max(axis=1, initial=0) < last_step
         splits[moving[arrived]] = trial[arrived]
         if arrived.any():
-            moving, trial, products, prior = (x[~arrived] for x in (moving, trial, products, prior))
+            left = ~arrived
+            moving, trial, products, prior = moving[left], trial[left], products[left], prior[left]
         if not len(moving):
             break
         slopes = Criterion(layout, products, prior, trial).slopes()
@@ -97,7 +98,7 @@ def descend(
 
 def free_root(curvature: Floats, free: Mask) -> Floats:
     """The `inverse_root` of the curvature among the splits that are `free`."""
-    among = curvature * outer(free, free)
+    among = curvature * (free[:, None] & free[:, :, None])
     diagonal(among)[:] += RIDGE * free
     return inverse_root(among)
 
