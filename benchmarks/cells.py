@@ -64,7 +64,9 @@ def theirs(cells: AnnData, design: str, n_timed: int) -> tuple[float, float, int
 def main(quick: bool) -> None:
     warnings.simplefilter("ignore")
     n_cells, n_genes, n_timed = (4000, 2000, 40) if quick else (100_000, 20_000, 2000)
-    print("| Study | pyquantbio | decoupler | PyDESeq2 | Times as fast | Target | Genes tested, in all types |")
+    print(
+        "| Study | pyquantbio | decoupler | PyDESeq2 | Times as fast | Target | Genes tested, in all types |"
+    )
     print("|---" * 7 + "|")
     for paired, design in [(False, "~ condition"), (True, "~ donor + condition")]:
         cells = simulated(n_cells, n_genes, paired)

@@ -14,9 +14,8 @@ import pandas as pd
 from anndata import AnnData
 
 import pyquantbio as pqb
-from benchmarks.reml_study import DATA, pydeseq2_seconds
+from benchmarks.reml_study import pydeseq2_seconds, shock
 from pyquantbio import bridge
-from tests.support import counts_of
 
 SHOCK = "~ time + (1 | patient)"
 ONE_TERM, CROSSED = "~ group + time + (1 | donor)", "~ group + time + (1 | donor) + (1 | batch)"
@@ -59,7 +58,7 @@ def simulated(n_donors: int, n_genes: int, n_batches: int = 8) -> AnnData:
 
 
 def counts_to_table(library: Path | None, part: int) -> None:
-    adata = counts_of(DATA / "shock_longitudinal")
+    adata = shock()
     mine, genes = ours(adata, SHOCK, "timeT2", repeats=4), [2000 // part, 1500 // part, 150 // part + 10]
     some = adata[:, np.linspace(0, adata.n_vars - 1, genes[1]).astype(int)]
     on_some = pydeseq2_seconds(some, "~ patient + time", ["time", "T2", "T1"])
@@ -82,19 +81,25 @@ def for_each_gene(part: int) -> None:
         "1,000 donors in 200 sites": (simulated(1000, 2000 // part), NESTED),
         "1,000 donors crossed with 8 batches": (simulated(1000, 2000 // part), CROSSED),
     }
-    print("\n| For each gene | lmerTest | The same numbers here | Times as fast (target 100) | With defaults |")
+    print(
+        "\n| For each gene | lmerTest | The same numbers here | Times as fast (target 100) | With defaults |"
+    )
     print("|---" * 5 + "|")
     for name, (adata, design) in cases.items():
         theirs = in_r("lmerTest", adata[:, : 20 // part + 1], design, 20) / (20 // part + 1)
         plain, default = (ours(adata, design, "groupx1", 1, **x) / adata.n_vars for x in (PLAIN, {}))
-        times = f"{theirs * 1e3:.0f} ms | {plain * 1e3:.3f} ms | {theirs / plain:,.0f} | {default * 1e3:.3f} ms"
+        times = (
+            f"{theirs * 1e3:.0f} ms | {plain * 1e3:.3f} ms | {theirs / plain:,.0f} | {default * 1e3:.3f} ms"
+        )
         print(f"| {name} | {times} |", flush=True)
 
 
 def scaling(part: int) -> None:
     print(f"\n| Donors, `{NESTED}` | Genes | Seconds, with defaults |\n|---|---|---|")
     for n_donors, n_genes in [(200, 1000 // part), (200, 10_000 // part), (2000, 1000 // part)]:
-        print(f"| {n_donors:,} | {n_genes:,} | {ours(simulated(n_donors, n_genes), NESTED, 'groupx1', 1):.2f} |")
+        print(
+            f"| {n_donors:,} | {n_genes:,} | {ours(simulated(n_donors, n_genes), NESTED, 'groupx1', 1):.2f} |"
+        )
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """tl.reml's agreement with lmerTest, and its false positives and power on real and simulated nulls."""
 
 import argparse
-import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 import pyquantbio as pqb
+from benchmarks.reml_study import DATA, shock
 from pyquantbio.errors import PyQuantBioWarning
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from reml.mixed_studies import agrees, beside_lmertest, counts_of
+from reml.mixed_studies import agrees, beside_lmertest
 
-DATA = Path(os.environ.get("PYQUANTBIO_DATA", "../shared/data"))
 MODELS = {"between": "~ time + g + (1 | patient)", "within": "~ g + (1 | patient)"}
 N_GENES, N_PLANTED, LOG2FC = 1500, 150, 1.2
 HEADER = "| Study | Null p < 0.05 | Power | FDR |\n|---|---|---|---|"
@@ -45,11 +44,13 @@ def lmertest(n_genes: int) -> None:
 
 def drawn(kind: str, n_draws: int) -> Iterator[ad.AnnData]:
     """8 real patients, with a quarter of their samples dropped, random labels, and the first genes thinned."""
-    study, rng = counts_of(DATA / "shock_longitudinal"), np.random.default_rng(0)
+    study, rng = shock(), np.random.default_rng(0)
     patient = pd.factorize(study.obs["patient"])[0]
     for _ in range(n_draws):
         rows = np.array([rng.permutation(np.flatnonzero(patient == n)) for n in rng.permutation(11)[:8]])
-        rows, label = (rows, np.repeat([0, 1], 12)) if kind == "between" else (rows[:, :2], np.tile([0, 1], 8))
+        rows, label = (
+            (rows, np.repeat([0, 1], 12)) if kind == "between" else (rows[:, :2], np.tile([0, 1], 8))
+        )
         kept = rng.permutation(rows.size)[: rows.size * 3 // 4]
         adata, label = study[rows.ravel()[kept], rng.permutation(study.n_vars)[:N_GENES]].copy(), label[kept]
         thinned = (label[:, None] == np.arange(N_GENES) % 2) & (np.arange(N_GENES) < N_PLANTED)
@@ -109,7 +110,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--quick", action="store_true", help="a smoke run")
-    parser.add_argument("--draws", type=Path, help="a folder of {between,within}N_{counts,samples}.csv to use")
+    parser.add_argument(
+        "--draws", type=Path, help="a folder of {between,within}N_{counts,samples}.csv to use"
+    )
     options = parser.parse_args()
     parts, quick = [options.only] if options.only else parts, options.quick
     warnings.simplefilter("ignore", PyQuantBioWarning)

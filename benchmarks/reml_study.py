@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+import pyquantbio as pqb
+
 DATA = Path(os.environ.get("PYQUANTBIO_DATA", "../shared/data"))
+
+
+def shock() -> AnnData:
+    """Blood of 11 patients at three times, with the counts in X."""
+    study = pqb.io.read_matrix(
+        DATA / "shock_longitudinal/counts.tsv.gz", scale="counts", samples="samples.tsv"
+    )
+    return AnnData(study.layers["counts"], obs=study.obs, var=study.var)
 
 
 def pydeseq2_seconds(samples: AnnData, design: str, contrast: list[str]) -> float:

@@ -3,7 +3,8 @@
 import anndata as ad
 import numpy as np
 import pytest
-from reml.mixed_studies import MODELS, agrees, beside_lmertest, counts_of, study
+from limma_support import real_counts
+from reml.mixed_studies import MODELS, agrees, beside_lmertest, study
 from support import stock_r
 
 import pyquantbio as pqb
@@ -71,13 +72,13 @@ def test_with_no_random_term_it_is_limma():
 
 @pytest.mark.debian_r
 def test_the_lmerseq_tutorial_is_reproduced(data):
-    counts = counts_of(data / "shock_longitudinal")
+    counts = real_counts(data, "shock_longitudinal")
     code = """
     dds <- DESeq2::DESeqDataSetFromMatrix(unname(t(counts)), transform(obs, time = factor(time)), ~ time)
     vst <- DESeq2::varianceStabilizingTransformation(dds, blind = FALSE)
     give(vst = SummarizedExperiment::assay(vst)[1:6, ])
     """
-    vst = stock_r(code, counts=counts.X.astype(int), obs=counts.obs)["vst"]
+    vst = stock_r(code, counts=counts.layers["counts"].astype(int), obs=counts.obs)["vst"]
     adata = ad.AnnData(vst.to_numpy().T, obs=counts.obs, var=counts.var[:6])
     pqb.tl.reml(adata, design="~ time + (1 | patient)", contrasts="timeT2", moderate=False, weights=None)
     printed = [
@@ -93,13 +94,13 @@ def test_the_lmerseq_tutorial_is_reproduced(data):
 
 
 def test_the_dream_vignette_is_reproduced_as_far_as_its_weights_allow(data):
-    counts = counts_of(data / "varpart_dream")
+    counts = real_counts(data, "varpart_dream")
     code = """
     y <- edgeR::DGEList(t(counts))
     kept <- rowSums(edgeR::cpm(y) > 0.1) >= 5
     give(kept = which(kept), sizes = with(edgeR::calcNormFactors(y[kept, ])$samples, lib.size * norm.factors))
     """
-    prepared = stock_r(code, counts=counts.X)
+    prepared = stock_r(code, counts=counts.layers["counts"])
     adata = counts[:, prepared["kept"].to_numpy()[:1000, 0] - 1].copy()
     adata.obs["size_factors"] = prepared["sizes"].to_numpy()
     pqb.tl.reml(adata, design="~ factor(Disease) + (1 | Individual)", weights=None)

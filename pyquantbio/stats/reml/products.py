@@ -65,16 +65,18 @@ class Products(ByGene):
     def of(cls, layout: Layout, rows: Observed) -> Self:
         n_genes, n_border, fixed = len(rows.y), layout.n_border, slice(layout.n_crossed, layout.n_border)
         by_slot = (layout.n_slots, layout.n_blocks)
-        weighted = np.empty((n_genes, n_border + 1, layout.n_rows))  # F'W
-        np.multiply(rows.weights[:, None], layout.border.T.copy(), out=weighted[:, :-1])
-        np.multiply(rows.weights, rows.y, out=weighted[:, -1])
-        flat = weighted.reshape(-1, layout.n_rows)
-        edge = _by_gene(layout.block_columns @ flat.T, n_genes, n_border + 1, *by_slot)
-        blocks = _by_gene(layout.block_products @ rows.weights.T, n_genes, layout.n_slots, *by_slot)
-        corner = np.empty((n_genes, n_border + 1, n_border + 1))
-        corner[:, :, :-1] = (flat @ layout.border).reshape(n_genes, -1, n_border)
-        corner[:, :-1, -1] = corner[:, -1, :-1]
-        corner[:, -1, -1] = np.einsum("gi,gi->g", weighted[:, -1], rows.y)
+        edge, corner = np.empty((n_genes, n_border + 1, *by_slot)), np.empty((n_genes, *[n_border + 1] * 2))
+        # Without gaps or weights of their own, the genes share all that is not about y.
+        weights = rows.weights[:1] if (rows.weights == rows.weights[0]).all() else rows.weights
+        blocks = np.empty((n_genes, layout.n_slots, *by_slot))
+        blocks[:] = (layout.block_products @ weights.T).T.reshape(len(weights), *blocks.shape[1:])
+        weighted = (weights[:, None] * layout.border.T.copy()).reshape(-1, layout.n_rows)  # B'W
+        edge[:, :-1] = (layout.block_columns @ weighted.T).T.reshape(len(weights), n_border, *by_slot)
+        corner[:, :-1, :-1] = (weighted @ layout.border).reshape(-1, n_border, n_border)
+        weighted_y = rows.weights * rows.y
+        edge[:, -1] = (layout.block_columns @ weighted_y.T).T.reshape(n_genes, *by_slot)
+        corner[:, :-1, -1] = corner[:, -1, :-1] = weighted_y @ layout.border
+        corner[:, -1, -1] = np.einsum("gi,gi->g", weighted_y, rows.y)
 
         n_values = np.count_nonzero(rows.weights, axis=1)
         lost = _lost_directions(layout, rows.weights > 0, n_values)
@@ -90,10 +92,6 @@ class Products(ByGene):
         parts = [_PART_IN_SIZE if n_levels(term.codes) < layout.n_rows else 1 for term in layout.terms]
         in_size = ratio(trace, n_values[:, None]) * parts
         return cls(blocks, edge, corner, lost, df, ratio(trace, levels, 1), in_size)
-
-
-def _by_gene(sums: Floats, *shape: int) -> Floats:
-    return np.ascontiguousarray(sums.T).reshape(shape)
 
 
 def _lost_directions(layout: Layout, seen: Any, n_values: Any) -> Floats:

@@ -18,11 +18,12 @@ LAST_STEP = 1e-3
 RIDGE = 1e-7
 
 _LONGEST_STEP = 2.0
-_MOST_STEPS = 60
+_MOST_STEPS = 100
 _ROUNDING = 1e-13
 _SHARP = 8.0  # a curvature that gives a split to about 0.5
 _PRESENT, _FAR_SPLIT = 0.5, 5.0
 _TYPICAL_SPLIT = 1.5
+_SCOUTING_STEP = 0.6
 _REAL_GAIN = 1e-4
 
 
@@ -46,11 +47,12 @@ def best_splits(layout: Layout, products: Products) -> Minimum:
     best = descend(layout, products, flat, first_splits(layout, products))
     for k in range(len(layout.terms)):
         genes = np.flatnonzero(best.curvature[:, k] < _SHARP)
-        if not len(genes):
-            continue
         start = best.splits[genes]
         start[:, k] = np.where(start[:, k] > _PRESENT, 0, _FAR_SPLIT)
-        other = descend(layout, products[genes], flat[genes], start)
+        rough = descend(layout, products[genes], flat[genes], start, _SCOUTING_STEP).splits
+        elsewhere = np.abs(rough - best.splits[genes]).max(axis=1) > _SCOUTING_STEP / 2
+        genes = genes[elsewhere]
+        other = descend(layout, products[genes], flat[genes], rough[elsewhere])
         better = other.value < best.value[genes] - _REAL_GAIN
         best[genes[better]] = other[better]
     return best
@@ -76,6 +78,8 @@ def descend(
 ) -> Minimum:
     """The minimum below `start`. A step that does not lower the criterion is shortened."""
     splits = np.clip(start, 0, LARGEST_SPLIT)
+    if not splits.size:
+        return Minimum(splits, np.zeros(len(splits)), splits, np.ones(len(splits), bool))
     slopes = Criterion(layout, products, prior, splits).slopes()
     found = Minimum(splits, slopes.value, diagonal(slopes.expected), np.ones(len(splits), bool))
     moving, step = np.arange(len(splits)), _newton_step(splits, slopes)
