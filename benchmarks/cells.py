@@ -21,7 +21,7 @@ N_TYPES, N_DONORS = 10, 20
 
 
 def simulated(n_cells: int, n_genes: int, paired: bool) -> AnnData:
-    """A tenth of the genes are simulated, and repeated: drawing them all would take longer than both tests."""
+    """A tenth of the genes are drawn and repeated, since drawing them all would take minutes."""
     donors = N_DONORS if paired else N_DONORS // 2
     part = pqb.datasets.simulate_counts(
         n_genes=n_genes // 10,
@@ -73,8 +73,8 @@ def main(quick: bool) -> None:
         (mine, tested), (summing, testing, n_tested) = ours(cells), theirs(cells, design, n_timed)
         study = f"{cells.n_obs:,} cells, {n_genes:,} genes, {N_DONORS} donors{', paired' * paired}"
         print(
-            f"| {study} | {mine:.1f} s | {summing:.1f} s | {testing:.1f} s | {(summing + testing) / mine:.1f} "
-            f"| {TARGET} | {tested:,} here, {n_tested:,} there |",
+            f"| {study} | {mine:.1f} s | {summing:.1f} s | {testing:.1f} s "
+            f"| {(summing + testing) / mine:.1f} | {TARGET} | {tested:,} here, {n_tested:,} there |",
             flush=True,
         )
 

@@ -43,7 +43,7 @@ def lmertest(n_genes: int) -> None:
 
 
 def drawn(kind: str, n_draws: int) -> Iterator[ad.AnnData]:
-    """8 real patients, with a quarter of their samples dropped, random labels, and the first genes thinned."""
+    """8 real patients less a quarter of their samples, with random labels and the first genes thinned."""
     study, rng = shock(), np.random.default_rng(0)
     patient = pd.factorize(study.obs["patient"])[0]
     for _ in range(n_draws):

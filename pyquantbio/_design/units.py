@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyquantbio._data.pseudobulk import N_CELLS
 from pyquantbio._design import guard_sample
 from pyquantbio._design.agreement import GuardSample, UnitEvidence
 from pyquantbio._design.design import Design
@@ -96,6 +97,7 @@ def _shared_labels(obs: pd.DataFrame, design: Design, rows: guard_sample.ChosenR
     known = [p.variable.column for term in design.coding.terms for p in term if isinstance(p, Numbers)]
     known += [column for term in design.random if term.slope is not None for column in term.columns]
     known += [term.name for term in design.random if term.implied] + _tested_columns(design)
+    known.append(N_CELLS)  # sums with as many cells have nothing else in common
     found = []
     for name, labels in obs.items():
         if name in known or (is_numeric(labels) and (labels.dropna() % 1 != 0).any()):

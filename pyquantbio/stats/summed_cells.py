@@ -15,6 +15,7 @@ from pyquantbio.stats.arrays import Floats
 # Variances in log2 units, as in droplet data. They only set the weights of a gene's sums against each other.
 _BETWEEN_CELLS, BETWEEN_SAMPLES = 1.0, 0.1
 _HUBER = 1.5
+_STEADY_SHARE = 0.75  # of the genes; the rest may really differ
 _ROUNDS = 3
 _ENOUGH_GENES = 2000
 _LOG_MEANS = np.linspace(-8, 7, 151)
@@ -38,6 +39,8 @@ def centred_sizes(counts: Floats, sizes: Floats, n_cells: Floats) -> Floats:
         levels, variance = log_levels(counts, sizes, n_cells)
         weights = 1 / (variance + BETWEEN_SAMPLES)
         residuals = levels - np.average(levels, axis=1, weights=weights, keepdims=True)
+        misfit = (weights * residuals**2).sum(axis=1, keepdims=True)
+        weights *= misfit <= np.quantile(misfit, _STEADY_SHARE)
         weights *= _HUBER / np.maximum(np.abs(residuals) * np.sqrt(weights), _HUBER)
         sizes = sizes * np.exp2(np.average(residuals, axis=0, weights=weights))
     return sizes

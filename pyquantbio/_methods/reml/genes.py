@@ -14,8 +14,8 @@ from pyquantbio.stats.reml.products import ByGene
 Found = TypeVar("Found", bound=ByGene)
 
 # Larger batches leave the CPU's cache, and smaller ones spend their time in Python.
-_BATCH_VALUES = 400_000
-_SECONDS_PER_VALUE = 2e-8
+_BATCH_VALUES = 750_000
+_SECONDS_PER_VALUE = 1e-8
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,14 @@ LAST_STEP = 1e-3
 # Added to the curvature, for a term of which a gene's values say nothing.
 RIDGE = 1e-7
 
-_LONGEST_STEP = 2.0
+_SHORT_STEP, _LONGEST_STEP = 0.01, 2.0
 _MOST_STEPS = 100
 _ROUNDING = 1e-13
 _SHARP = 8.0  # a curvature that gives a split to about 0.5
 _PRESENT, _FAR_SPLIT = 0.5, 5.0
 _TYPICAL_SPLIT = 1.5
 _SCOUTING_STEP = 0.6
-_REAL_GAIN = 1e-4
+_REAL_GAIN, _SMALL_GAIN = 1e-4, 0.01
 
 
 @dataclass(frozen=True)
@@ -82,19 +82,23 @@ def descend(
         return Minimum(splits, np.zeros(len(splits)), splits, np.ones(len(splits), bool))
     slopes = Criterion(layout, products, prior, splits).slopes()
     found = Minimum(splits, slopes.value, diagonal(slopes.expected), np.ones(len(splits), bool))
-    moving, step = np.arange(len(splits)), _newton_step(splits, slopes)
+    moving, step, gradient = np.arange(len(splits)), _newton_step(splits, slopes), slopes.gradient
     for _ in range(_MOST_STEPS):
-        trial = np.clip(splits[moving] + step[moving], 0, LARGEST_SPLIT)
-        arrived = np.abs(step[moving]).max(axis=1, initial=0) < last_step
-        splits[moving[arrived]] = trial[arrived]
+        trial, length = np.clip(splits[moving] + step, 0, LARGEST_SPLIT), np.abs(step).max(axis=1)
+        # On a ridge, as when the residual's variance nears zero, long steps gain nothing.
+        arrived = (length < last_step) | (np.abs(dot(gradient, step)) < min(last_step**2, _SMALL_GAIN))
+        trusted = arrived & (length < max(last_step, _SHORT_STEP))
+        splits[moving[trusted]] = trial[trusted]
         if arrived.any():
             left = ~arrived
-            moving, trial, products, prior = moving[left], trial[left], products[left], prior[left]
+            moving, trial, step, gradient = moving[left], trial[left], step[left], gradient[left]
+            products, prior = products[left], prior[left]
         if not len(moving):
             break
         slopes = Criterion(layout, products, prior, trial).slopes()
         better = slopes.value - found.value[moving] <= _ROUNDING * np.abs(slopes.value)
-        step[moving] = np.where(better[:, None], _newton_step(trial, slopes), step[moving] / 3)
+        step = np.where(better[:, None], _newton_step(trial, slopes), step / 3)
+        gradient[better] = slopes.gradient[better]
         found[moving[better]] = Minimum(trial, slopes.value, diagonal(slopes.expected), better)[better]
     found.converged[moving] = False
     return found
