@@ -77,17 +77,20 @@ def permuted_cells(n_draws: int) -> None:
     cells, rng = ad.read_h5ad(DATA / "kang_ifnb" / "counts.h5ad"), np.random.default_rng(0)
     donor, treated = cells.obs["donor"].cat.codes.to_numpy(), (cells.obs["condition"] == "stim").to_numpy()
 
-    def tables(unit: str) -> Iterator[pd.DataFrame]:
+    def tables(unit: str, fixed: list[str]) -> Iterator[pd.DataFrame]:
         for _ in range(n_draws):
             label = treated ^ (rng.random(donor.max() + 1) < 0.5)[donor]
             if unit == "cells":
                 label[np.lexsort((rng.random(len(donor)), donor))] = treated[np.argsort(donor, kind="stable")]
+            elif len(set(label ^ treated)) == 1:  # these are the real labels
+                continue
             cells.obs["label"] = np.where(label, "b", "a")
-            pqb.tl.reml(cells, "label", random="donor", by="cell_type")
+            pqb.tl.reml(cells, "label", fixed=fixed, random="donor", by="cell_type")
             yield from (table for _, table in pqb.get.results(cells).assign(planted=False).groupby("subset"))
 
-    for unit in ("cells", "samples"):
-        row(f"blood cells, {unit} permuted within donors", tables(unit))
+    row("blood cells, labels shuffled among a donor's cells", tables("cells", []))
+    row("the same, swapped between its samples, adjusted for interferon", tables("samples", ["condition"]))
+    row("the same, not adjusted", tables("samples", []))
 
 
 def simulated_cells(n_draws: int) -> None:
@@ -122,7 +125,7 @@ def main() -> None:
     if "patients" in parts:
         real_nulls(1 if quick else 100, options.draws)
     if "permuted" in parts:
-        permuted_cells(1 if quick else 20)
+        permuted_cells(1 if quick else 15)
     if "simulated" in parts:
         simulated_cells(1 if quick else 10)
 

@@ -22,7 +22,15 @@ def row_weights(genes: WeightedGenes, design: Design) -> Floats | None:
         precision = 1 / (1 / precision + genes.each(rough_fit, description="Weighting sums").ratios[:, -1:])
     intercepts = [term.codes for term in design.random if term.slope is None]
     blocks = [codes for codes in intercepts if not _is_unit(codes, design)]
-    return sample_weights(genes.values.T, precision.T, design.matrix, blocks=blocks, unit=_unit(design))
+    unit = _unit(design)
+    weights = sample_weights(genes.values.T, precision.T, design.matrix, blocks=blocks, unit=unit)
+    if weights is None or (unit is not None and n_levels(unit) < len(unit)):
+        return weights
+    # The difference within a pair cannot say which of the two is noisy, so they share their mean factor.
+    for codes in blocks:
+        in_a_pair = np.bincount(codes)[codes] == 2
+        weights = np.where(in_a_pair, 2 / np.bincount(codes, 1 / weights)[codes], weights)
+    return weights / np.exp(np.log(weights).mean())
 
 
 def with_row_weights(genes: WeightedGenes, design: Design, weights: Floats | None) -> WeightedGenes:

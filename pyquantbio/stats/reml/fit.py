@@ -9,7 +9,7 @@ from pyquantbio.stats.factors import ratio
 from pyquantbio.stats.reml.criterion import Criterion, Prior
 from pyquantbio.stats.reml.hypotheses import Inference, JointTest
 from pyquantbio.stats.reml.layout import Layout
-from pyquantbio.stats.reml.products import ByGene, Observed, Products
+from pyquantbio.stats.reml.products import ByGene, GeneRows, Products
 from pyquantbio.stats.reml.search import best_splits, descend, first_splits
 from pyquantbio.stats.reml.shares import variance_by_term
 
@@ -55,7 +55,7 @@ class GeneTests(ByGene):
 
 
 def rough_fit(layout: Layout, values: Floats, weights: Floats) -> RoughFit:
-    rows = Observed.of(layout, values, weights)
+    rows = GeneRows.of(layout, values, weights)
     products, flat = Products.of(layout, rows), Prior.flat(len(values), len(layout.terms))
     splits = descend(layout, products, flat, first_splits(layout, products), _ROUGH_STEP).splits
     at = Criterion(layout, products, flat, splits)
@@ -65,7 +65,7 @@ def rough_fit(layout: Layout, values: Floats, weights: Floats) -> RoughFit:
 
 def own_fit(layout: Layout, values: Floats, weights: Floats, term_of: Codes) -> OwnFit:
     """`term_of` numbers the fixed term of each column of X, with -1 for the intercept."""
-    rows = Observed.of(layout, values, weights)
+    rows = GeneRows.of(layout, values, weights)
     products, seen = Products.of(layout, rows), rows.weights > 0
     best = best_splits(layout, products)
     at = Criterion(layout, products, Prior.flat(*best.splits.shape), best.splits)
@@ -105,7 +105,7 @@ def tested(
 
     A gene's contrasts are its row of `own_part` plus each column of `vectors`.
     """
-    rows = Observed.of(layout, values, weights)
+    rows = GeneRows.of(layout, values, weights)
     products, converged = Products.of(layout, rows), np.ones(len(values), bool)
     if prior.precision.any():
         mode = descend(layout, products, prior, (splits + prior.centre) / 2)

@@ -63,7 +63,7 @@ class Layout:
 
     @cached_property
     def border(self) -> Floats:
-        """Observed by the crossed terms' columns and then those of `basis`."""
+        """GeneRows by the crossed terms' columns and then those of `basis`."""
         crossed = np.zeros((self.n_rows, self.n_crossed))
         for k, columns in self.in_border.items():
             crossed[np.arange(self.n_rows), columns.start + self.terms[k].codes] = self.terms[k].value

@@ -12,7 +12,7 @@ import numpy as np
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.reml.criterion import Criterion, Prior
 from pyquantbio.stats.reml.layout import Layout
-from pyquantbio.stats.reml.products import Observed, Products
+from pyquantbio.stats.reml.products import GeneRows, Products
 from pyquantbio.stats.reml.search import RIDGE, descend
 from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, times
 
@@ -36,7 +36,7 @@ def with_split_prior(
     trend = np.vander(rank, 3 if len(ranked) >= _GENES_FOR_A_TREND else 1)
     most = np.clip(_MOST_VALUES // layout.values_per_gene, _GENES_FOR_A_TREND, _ENOUGH_GENES)
     genes = ranked[np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)]
-    products = Products.of(layout, Observed.of(layout, values[genes], weights[genes]))
+    products = Products.of(layout, GeneRows.of(layout, values[genes], weights[genes]))
     coefficients, precision = _estimate(layout, products, prior[genes], splits[genes], trend[genes])
     return replace(prior, centre=trend @ coefficients, precision=np.broadcast_to(precision, splits.shape))
 

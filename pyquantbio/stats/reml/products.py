@@ -33,7 +33,7 @@ class ByGene:
 
 
 @dataclass(frozen=True)
-class Observed(ByGene):
+class GeneRows(ByGene):
     """Genes by rows. A rough fit is taken out first, so that sums of squares keep their digits."""
 
     y: Floats  # less the rough fit; 0 where missing
@@ -62,7 +62,7 @@ class Products(ByGene):
     in_size: Floats  # for each term, the mean of w z^2 over the values, times its part in the size
 
     @classmethod
-    def of(cls, layout: Layout, rows: Observed) -> Self:
+    def of(cls, layout: Layout, rows: GeneRows) -> Self:
         n_genes, n_border, fixed = len(rows.y), layout.n_border, slice(layout.n_crossed, layout.n_border)
         by_slot = (layout.n_slots, layout.n_blocks)
         edge, corner = np.empty((n_genes, n_border + 1, *by_slot)), np.empty((n_genes, *[n_border + 1] * 2))
@@ -96,7 +96,7 @@ class Products(ByGene):
 
 def _lost_directions(layout: Layout, seen: Any, n_values: Any) -> Floats:
     lost = np.zeros((len(seen), layout.n_fixed, layout.n_fixed))
-    # Observed whose leverages sum to less than 1 cannot take a direction with them.
+    # GeneRows whose leverages sum to less than 1 cannot take a direction with them.
     gaps = np.flatnonzero(n_values < layout.n_rows)
     gaps = gaps[~seen[gaps] @ np.square(layout.basis).sum(axis=1) > 0.99]
     lengths, directions = np.linalg.eigh((layout.basis.T * seen[gaps, None]) @ layout.basis)
