@@ -1,6 +1,5 @@
 """Expression values, whether dense, sparse, backed or Dask: read whole, in blocks or as a sample."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -134,15 +133,6 @@ def load_annotations(adata: AnnData) -> None:
     for axis in ("obs", "var"):
         if not isinstance(table := getattr(adata, axis), pd.DataFrame):
             setattr(adata, axis, table.to_memory())
-
-
-def log2_factor(adata: AnnData, log_base: float | None = None) -> float:
-    """What to multiply the values by to have them in log2."""
-    if log_base is None:
-        log_base = (adata.uns["log1p"].get("base") or math.e) if "log1p" in adata.uns else 2
-    if not 1 < log_base < math.inf:
-        raise InputError(f"log_base must be a number above 1, such as 2 or 10, not {log_base}.")
-    return math.log2(log_base)
 
 
 def check_log_scale(largest_log2: float, where: str = "X") -> None:

@@ -199,15 +199,14 @@ def test_very_different_tissues_are_no_shift(atlas):
     assert len(pqb.get.results(pair)) == atlas.n_vars
 
 
-def test_precision_weights_are_used_or_refused(counted):
-    plain = logged(counted())
-    weighted = plain.copy()
-    weighted.layers["weight"] = np.random.default_rng(0).uniform(0.1, 2, plain.shape)
-    for test in TESTS:
-        try:
-            assert found(weighted, test)[1] != found(plain, test)[1]
-        except pqb.InputError as error:
-            assert "weight" in str(error)  # noqa: PT017
+@pytest.mark.parametrize("test", TESTS)
+def test_precision_weights_are_used(counted, test):
+    adata = logged(counted())
+    adata.X[5, :3] += 5
+    adata.layers["weight"] = np.ones(adata.shape)
+    assert found(adata, test)[1] > 3
+    adata.layers["weight"][5, :3] = 1e-6
+    assert_right(adata, test)
 
 
 @pytest.mark.parametrize(
@@ -266,3 +265,17 @@ def test_impossible_counts_are_named(values, message, tmp_path):
 def test_other_bases_are_read_as_log2(counted, scale, base, tmp_path):
     adata = logged(counted(), base=base)
     assert_allclose(as_table(adata, tmp_path, scale).X, adata.X * np.log2(base))
+
+
+def test_yeast_that_differs_only_in_depth_gives_next_to_nothing(data):
+    folder = data / "schurch_yeast"
+    yeast = pqb.io.read_matrix(folder / "counts.tsv.gz", scale="linear", samples=folder / "samples.tsv")
+    clean = yeast[
+        (yeast.obs["condition"] == "WT") & (yeast.obs["bad_replicate"].astype(str).str.lower() == "false")
+    ]
+    six = clean[np.argsort(clean.layers["counts"].sum(axis=1))[[0, 1, 2, -3, -2, -1]]].copy()
+    six.obs["depth"] = ["shallow"] * 3 + ["deep"] * 3
+    for test in TESTS:
+        test(six, "depth")
+        table = pqb.get.results(six).rename(columns={"adj.P.Val": "qvalue"})
+        assert (table["qvalue"] < 0.05).sum() <= 10
