@@ -12,7 +12,6 @@ from pyquantbio.stats.arrays import Codes, Floats, Mask
 
 _GENES = 2000
 _FEWEST_GENES = 100
-_MOST_VALUES = 20_000_000
 _ROWS_FOR_TOTALS = 10
 _NEARLY_ALL = 0.85
 # Of sequencing, less is asked, since the totals must bear the shift out.
@@ -70,9 +69,9 @@ def _log2_total(data: Data, rows: Any) -> float:
 
 def _group_means(data: Data, rows: Any, groups: Codes, n_groups: int) -> Floats:
     """Of evenly spaced genes that have some value. A group with no value for a gene has NaN."""
-    wanted = max(_FEWEST_GENES, min(_GENES, _MOST_VALUES // data.matrix.shape[0]))
-    some = values.dense(data.matrix[:, :: max(1, data.matrix.shape[1] // wanted)])[rows]
-    means = group_sums(some, groups, n_groups).mean
+    codes = np.full(data.matrix.shape[0], -1)
+    codes[rows] = groups
+    means = group_sums(data.matrix, codes, n_groups).mean[:, :: max(1, data.matrix.shape[1] // _GENES)]
     return means[:, np.isfinite(means).any(axis=0)]
 
 

@@ -217,7 +217,7 @@ def test_the_table_survives_a_file_and_a_slice_of_genes_but_not_of_rows(tmp_path
         pqb.get.results(adata[1:], "mine")
     with pytest.raises(InputError, match="Did you mean 'mine'"):
         pqb.get.results(adata, "nine")
-    with pytest.raises(InputError, match=r"Run tl\.henderson first"):
+    with pytest.raises(InputError, match="The test results are: mine"):
         pqb.get.results(adata, "henderson")
 
 
