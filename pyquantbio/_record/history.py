@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -67,7 +67,7 @@ def history(adata: AnnData) -> list[Step]:
 
 def serialised(steps: Iterable[Step]) -> dict[str, Any]:
     """The record of these steps, as one string, since h5ad cannot store a list of dictionaries."""
-    text = json.dumps([asdict(step) for step in steps], default=lambda value: np.asarray(value).tolist())
+    text = json.dumps([vars(step) for step in steps], default=lambda value: np.asarray(value).tolist())
     return {"format_version": FORMAT_VERSION, "steps": text}
 
 

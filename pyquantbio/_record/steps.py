@@ -37,7 +37,8 @@ def require(adata: AnnData, key: str, *, run: str, same: Iterable[Axis] = ()) ->
     sliced = ["the rows" if axis == "obs" else "the genes" for axis in same if not step.saw(adata, axis)]
     if changed := sliced or changed_sources(adata, step):
         raise InputError(f"The {key!r} result is stale: {changed[0]} changed after it. Run {run} again.")
-    if lost := [slots.spelt(slot) for slot in step.writes if _is_lost(adata, step, slot)]:
+    present = {_source_slot(key), *(("varm", name) for name in adata.varm)}
+    if lost := [slots.spelt(slot) for slot in step.writes if slot[0] == "varm" and slot not in present]:
         raise InputError(f"The {key!r} result is incomplete: {listing(lost)} was deleted. Run {run} again.")
     return step
 
@@ -197,10 +198,6 @@ def _split_obsolete(earlier: list[Step], new: Step) -> tuple[list[Step], list[St
         else:
             kept.append(step)
     return kept, obsolete
-
-
-def _is_lost(adata: AnnData, step: Step, slot: Slot) -> bool:
-    return slot[0] == "varm" and slot != _source_slot(step.key) and slot[1] not in adata.varm
 
 
 def _is_as_written(adata: AnnData, step: Step, slot: Slot) -> bool:

@@ -148,7 +148,8 @@ def _stored(name: str, names: Mapping[str, str], number: int) -> str:
 
 def _parts(adata: AnnData, step: Step, contents: dict[str, Any]) -> Iterator[Part]:
     key, names = step.key, contents["shown"] or {}
-    table, number, starts = adata.varm[key], 0, dict[str, int]()
+    varm = adata.varm  # anndata checks every item at each access
+    table, number, starts = varm[key], 0, dict[str, int]()
     for place, listed in enumerate(contents["parts"], 1):
         tests, matrices = [], {}
         for test in listed["tests"]:
@@ -158,7 +159,7 @@ def _parts(adata: AnnData, step: Step, contents: dict[str, Any]) -> Iterator[Par
             tests.append(Test(test["name"], pd.DataFrame(columns, adata.var_names), direction))
         for name, width in listed["matrices"].items():
             start = starts.get(name, 0)
-            matrices[name] = np.asarray(adata.varm[f"{key}_{name}"])[:, start : start + width]
+            matrices[name] = np.asarray(varm[f"{key}_{name}"])[:, start : start + width]
             starts[name] = start + width
         facts = dict(adata.uns[key] if listed["subset"] is None else adata.uns[key][str(place)])
         part = Part(tests, facts, matrices, facts.pop("weights", None), listed["subset"])
