@@ -1,4 +1,4 @@
-"""False markers of single cells: in types that are split at random, and against donors. --quick runs one draw."""
+"""False markers: in cell types that are split at random, and against donors. --quick is a smoke run."""
 
 import sys
 

@@ -39,7 +39,7 @@ IN_KANG |= {"CD14+ Mono": "CD14 Mono", "FCGR3A+ Mono": "CD16 Mono", "Platelet": 
 
 
 def orders(counts: AnnData) -> dict[str, pd.DataFrame]:
-    """Each method's genes, best first, in a column for each cell type. The peers get logs at 10,000 a cell."""
+    """Each method's genes, best first, in a column for each cell type. Peers get logs at 10,000 a cell."""
     counts.obs["cell_type"] = counts.obs["cell_type"].astype("category")
     types, found = counts.obs["cell_type"].cat.categories, {}
     for name, rank_by in (("pyquantbio", None), ('pyquantbio, `rank_by="score"`', "score")):

@@ -57,9 +57,7 @@ def main(quick: bool) -> None:
     n_cells, n_genes = (5000, 400) if quick else (100_000, 20_000)
     small = clustered_cells(300, 1000, 2)
     pqb.tl.rank_markers(small, "cluster")
-    print(
-        f"| Clusters of {n_cells:,} cells by {n_genes:,} genes | pyquantbio | scanpy | Times as fast | Target |"
-    )
+    print(f"| Clusters of {n_cells:,} cells by {n_genes:,} genes | pyquantbio | scanpy | Ratio | Target |")
     print("|---" * 5 + "|")
     for n_clusters, method, share, target in CASES:
         sc.tl.rank_genes_groups(small, "cluster", method=method)

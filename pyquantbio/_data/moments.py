@@ -1,11 +1,13 @@
 """What each group's rows add up to on the log and the linear scale, from one pass over the matrix."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pyquantbio._data import values
 from pyquantbio._data.description import Data
@@ -14,6 +16,7 @@ from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.factors import ratio
 
 _PER_CELL, _PER_SAMPLE = 1e4, 1e6
+_WORTH_TWO_THREADS = 10_000_000  # stored values
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,38 @@ def group_moments(data: Data, codes: NDArray[np.integer], n_groups: int) -> Mome
     depth = np.zeros(n_groups)
     if not weighted:
         count += np.bincount(codes[used], minlength=n_groups)[:, None]
-    for piece in pieces(matrix, codes):
-        entries, gaps = _finite(piece.entries)
-        if data.kind == "counts":
-            totals = _piece_totals(piece, entries)
-            depth += np.bincount(piece.codes, totals, n_groups)
-            size = totals if sizes is None else sizes[piece.rows]
-            scale = ratio(_PER_CELL if data.cells else _PER_SAMPLE, size)
-            plain = entries * piece.by_entry(scale)
-            natural = np.log1p(plain)
-        else:
-            values.check_log_scale(entries.max(initial=0) * data.factor)
-            natural = entries * (data.factor * math.log(2))
-            plain = np.expm1(np.maximum(natural, 0))
-        parts = [natural, np.square(plain), plain, entries > 0]
-        if weights is not None:
-            weight = weights[piece.rows] * (True if gaps is None else ~gaps)
-            parts = [part * weight for part in parts]
-            piece.add_to(count, weight)
-        elif gaps is not None:
-            piece.add_to(count, -1.0 * gaps)
-        for total, part in zip((logs, squares, linear, expressed), parts, strict=True):
-            piece.add_to(total, part)
+
+    def add(some: NDArray[np.integer]) -> None:
+        for piece in pieces(matrix, some):
+            entries, gaps = _finite(piece.entries)
+            if data.kind == "counts":
+                totals = _piece_totals(piece, entries)
+                np.add.at(depth, piece.codes, totals)
+                size = totals if sizes is None else sizes[piece.rows]
+                scale = ratio(_PER_CELL if data.cells else _PER_SAMPLE, size)
+                plain = entries * piece.by_entry(scale)
+                natural = np.log1p(plain)
+            else:
+                values.check_log_scale(entries.max(initial=0) * data.factor)
+                natural = entries * (data.factor * math.log(2))
+                plain = np.expm1(np.maximum(natural, 0))
+            parts = [natural, np.square(plain), plain, entries > 0]
+            if weights is not None:
+                weight = weights[piece.rows] * (True if gaps is None else ~gaps)
+                parts = [part * weight for part in parts]
+                piece.add_to(count, weight)
+            elif gaps is not None:
+                piece.add_to(count, -1.0 * gaps)
+            for total, part in zip((logs, squares, linear, expressed), parts, strict=True):
+                piece.add_to(total, part)
+
+    if sparse.issparse(matrix) and matrix.format == "csr" and matrix.nnz > _WORTH_TWO_THREADS:
+        # Each thread has groups of its own, so the sums are the same as from one.
+        early = codes <= np.median(codes[used])
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(add, [np.where(half, codes, -1) for half in (early, ~early)]))
+    else:
+        add(codes)
     logs /= math.log(2)
     return Moments(count, logs, squares, linear, expressed, depth if data.kind == "counts" else None)
 

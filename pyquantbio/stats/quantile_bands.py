@@ -5,10 +5,10 @@ and below it pooled into one point each. If every pooled point then lies on its 
 that solution is optimal for all the points. If not, the band is widened. The pilot affects only the time.
 
 The cloud of sequencing data is a funnel, so a band of even width would hold only its faint end and leave the
-slope open. Distances are therefore measured in the cloud's own spread s(x), the least-squares fit of the
+slope open. Distances are therefore measured in the cloud's own spread s(x), a line fitted to the
 absolute residuals. The first pilot is that of a location-scale model (He 1997),
 
-    the least-squares line + s(x) * (the quantile of residual / s).
+    the central line + s(x) * (the quantile of residual / s).
 """
 
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _MOST_PILOT_STEPS = 8
 _SETTLED = 0.5
 # Rounding moves a point this far off its line, relative to the largest response.
 _ROUNDING = 1e-11
-_LEAST_SPREAD = 0.2  # of its mean
+_LEAST_SPREAD = 0.05  # of its mean
 _LEAST_REACH = 1e-6  # in spreads; keeps points that lie on one line together
 _TIES_WORTH_MERGING = 0.05
 
@@ -83,11 +83,8 @@ class _Problem:
         self.to_design = np.linalg.inv(np.linalg.cholesky(design @ design.T / len(y))).T
         x = self.to_design.T @ design
         rounding = _ROUNDING * (np.abs(y).max() or 1)
-        self._centre = x @ y / len(y)
-        residual = y - self._centre @ x
-        self._spread = x @ np.abs(residual) / len(y)  # the first term is the constant 1
-        self._spread[0] += max(0, _LEAST_SPREAD * self._spread[0] - (self._spread @ x).min()) + rounding
-        self._sorted = np.sort(residual / (self._spread @ x))
+        self._centre, self._spread = _centre_and_spread(x, y, rounding)
+        self._sorted = np.sort(((y - self._centre @ x) / (self._spread @ x)).astype(np.float32))
 
         distinct, times = _merged(np.vstack([x, y]))
         spread = self._spread @ distinct[:-1]
@@ -121,7 +118,7 @@ class _Problem:
         distance = to_residual @ self.scaled
         absolute = np.abs(distance)
         loss = self._weight @ absolute + (2 * quantile - 1) * (to_residual @ self._total)
-        reach = max(np.partition(absolute, size)[size], _LEAST_REACH)
+        reach = float(np.partition(absolute.astype(np.float32), size)[size]) + _LEAST_REACH
         inside = np.flatnonzero(absolute <= reach)
         pull = self.points[:-1] @ distance.clip(-reach, reach) + (2 * quantile - 1) * reach * self._total[:-1]
         x = self.scaled[:-1].take(inside, axis=1)
@@ -138,6 +135,22 @@ class _Problem:
         distance = np.append(-coefficients, 1) @ self.scaled
         crossed = (below & (distance > self._tolerance)) | (above & (distance < -self._tolerance))
         return not (crossed.any() or np.isnan(coefficients).any())
+
+
+def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floats]:
+    """Least-squares lines of y and of its absolute residuals, and then both again, weighted by the spread."""
+
+    def positive(spread: Floats) -> Floats:
+        spread[0] += max(0, _LEAST_SPREAD * mean - (spread @ x).min()) + least  # the first term is constant
+        return spread
+
+    spread = x @ np.abs(y - (x @ y / len(y)) @ x) / len(y)
+    mean = spread[0]
+    inverse = 1 / (positive(spread) @ x)
+    weighted = x * inverse
+    centre = np.linalg.solve(weighted @ x.T, weighted @ y)
+    weighted *= inverse
+    return centre, positive(np.linalg.solve(weighted @ x.T, weighted @ np.abs(y - centre @ x)))
 
 
 def _merged(points: Floats) -> tuple[Floats, Codes | int]:
