@@ -71,7 +71,7 @@ stock_specificity <- function(expression, options, control, weakest = NULL, qval
     "not in every joined group" = if (length(weakest)) !large(log2((weakest + 1) / (up$level + 1))),
     "in too few cells" = !up$common,
     "within sampling noise" = !up$clear,
-    "not significant" = if (!all(is.na(qvalue))) is.na(qvalue) | qvalue >= 0.05
+    "not significant" = if (!length(n) && !all(is.na(qvalue))) is.na(qvalue) | qvalue >= 0.05
   ))
   depleted <- !control & large(-down$log2fc) & down$clear
   share <- expression$share

@@ -32,6 +32,8 @@ from pyquantbio.stats.specificity import FEWEST_CELLS
 
 Random = Sequence[str] | str | None
 
+_LEAST_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class Asked:
@@ -141,7 +143,12 @@ def _study(adata: AnnData, groups: Groups, asked: Asked) -> Study:
         return Study(rows.samples, rows.data, design)
     # TMM assumes that few genes differ, which is false of cell types. The fold changes use totals too.
     factors = np.ones(design.rows.sum()) if rows.data.size_factors is None else "TMM"
-    counts = scaled_counts(rows.data, design.rows, design.matrix, factors=factors)
+    genes = None
+    if data.cells and groups.expression:  # edgeR's filter would ask too much where most sums are of few cells
+        genes = (groups.expression.share[groups.labels.categories.isin(asked.names)] >= _LEAST_SHARE).any(
+            axis=0
+        )
+    counts = scaled_counts(rows.data, design.rows, design.matrix, genes=genes, factors=factors)
     return Study(rows.samples, rows.data, design, counts)
 
 

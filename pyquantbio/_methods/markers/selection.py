@@ -87,7 +87,8 @@ class Selection:
             over_rival = up.log2fc + log2_ratio(profile.weakest, own)
             failures["not in every joined group"] = ~is_large(over_rival, self.min_fold_change)
         failures |= {"in too few cells": ~up.common, "within sampling noise": ~up.clear}
-        if qvalue is not None and not np.isnan(qvalue).all():
+        # Between cells, sampling noise was the test. Between samples, it is only the least that can vary.
+        if expression.n_cells is None and qvalue is not None and not np.isnan(qvalue).all():
             failures["not significant"] = ~(qvalue < FDR)
         failed = first_failure(failures)
         depleted = ~controls & down.large & down.common & down.clear

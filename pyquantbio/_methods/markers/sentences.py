@@ -21,7 +21,8 @@ def _needs(p: Params) -> str:
     if p["noise"] == "cells":
         needs.append(f"expressed in at least {100 * p['min_share']:.3g}% of the group's cells")
     needs += ["above the closest group by more than sampling noise"] * (p["noise"] is not None)
-    needs += [f"significant at a false discovery rate of {FDR:g} where it can be tested"] * p["tested"]
+    if p["tested"] and p["noise"] != "cells":
+        needs.append(f"significant at a false discovery rate of {FDR:g} if its group has replicates")
     return series(needs)
 
 
