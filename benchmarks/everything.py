@@ -89,7 +89,52 @@ def model_cases(n: int) -> Iterator[Case]:
     yield from (drawn(name, samples) for name in names)
 
 
+def count_cases(n: int) -> Iterator[Case]:
+    options = {"n_genes": n, "n_donors": 6, "paired": True, "rng": n}
+    yield "datasets.simulate_counts", lambda: pqb.datasets.simulate_counts(**options)
+    counts = pqb.datasets.simulate_counts(**options)
+    counts.to_df("counts").T.astype(int).to_csv("counts.tsv", sep="\t", index_label="gene")
+    counts.obs.to_csv("samples.tsv", sep="\t", index_label="sample")
+    symbols = pd.DataFrame({"id": counts.var_names, "symbol": counts.var_names.str.upper()})
+    sets = {f"set{place}": list(symbols["symbol"][place::200][:50]) for place in range(200)}
+    yield (
+        "io.read_matrix, counts",
+        lambda: pqb.io.read_matrix("counts.tsv", scale="counts", samples="samples.tsv"),
+    )
+    yield "io.annotate", lambda: pqb.io.annotate(counts, symbols)
+    yield "pp.normalize, counts", lambda: pqb.pp.normalize(counts, copy=True)
+    yield "pp.remove_batch_effect", lambda: pqb.pp.remove_batch_effect(counts, "donor", copy=True)
+    yield "tl.henderson, counts", lambda: pqb.tl.henderson(counts, "condition", random="donor")
+    yield "tl.limma, counts", lambda: pqb.tl.limma(counts, "condition", fixed="donor")
+    yield "io.write_r, MArrayLM", lambda: pqb.io.write_r(counts, "fit.rds", kind="MArrayLM")
+    yield "tl.gene_sets", lambda: pqb.tl.gene_sets(counts, "limma", sets)
+    yield "tl.reml", lambda: pqb.tl.reml(counts, "condition", random="donor")
+    yield "get.variance_shares", lambda: pqb.get.variance_shares(counts)
+    yield "report.write, counts", lambda: pqb.report.write(counts, "report.html")
+    yield "report.write_workbook", lambda: pqb.report.write_workbook(counts, "results.xlsx")
+    yield from (drawn(name, counts) for name in ("pca", "distributions", "library_sizes", "mean_variance"))
+    yield "pl.gene, counts", drawn("gene", counts, "gene7")[1]
+
+
+def cell_cases(n: int) -> Iterator[Case]:
+    """Here the cells grow, and the genes do not."""
+    cells = pqb.datasets.simulate_counts(
+        n_genes=3000, n_cells=n // 20, n_donors=5, paired=True, n_cell_types=6, rng=n
+    )
+    cells.write_h5ad("cells.h5ad")
+    yield "pp.pseudobulk", lambda: pqb.pp.pseudobulk(cells, ["sample", "cell_type"])
+    yield "tl.rank_markers, cells", lambda: pqb.tl.rank_markers(cells, "cell_type", random="donor")
+    yield "report.write, cells' markers", lambda: pqb.report.write(cells, "report.html")
+    yield drawn("top_markers", cells)
+    yield "tl.reml, by", lambda: pqb.tl.reml(cells, "condition", random="donor", by="cell_type")
+    yield "tl.to_scanpy, by", lambda: pqb.tl.to_scanpy(cells, "reml")
+    yield "report.write, by", lambda: pqb.report.write(cells, "report.html")
+
+
 COMMANDS = (
+    "test counts.tsv --scale counts --samples samples.tsv --groupby condition --random donor",
+    "test cells.h5ad --groupby condition --random donor --by cell_type",
+    "markers cells.h5ad --groupby cell_type",
     "markers targets.txt --group cartilage -o markers",
     "test table.tsv --scale log2 --samples design.tsv -o test",
     "convert targets.txt converted.rds",
@@ -110,7 +155,8 @@ def cost(call: Callable[[], object]) -> tuple[float, float]:
 
 def costs(n: int) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder, chdir(Path(folder)):
-        found = {name: cost(call) for cases in (marker_cases, model_cases) for name, call in cases(n)}
+        kinds = marker_cases, model_cases, count_cases, cell_cases
+        found = {name: cost(call) for cases in kinds for name, call in cases(n)}
         for command in COMMANDS:
             run = measured([sys.executable, "-m", "pyquantbio", *command.split()])
             found[f"pyquantbio {' '.join(command.split()[:2])}"] = run.seconds, 1000 * run.gigabytes

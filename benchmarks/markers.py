@@ -25,26 +25,28 @@ class Run(NamedTuple):
     seconds: float
     gigabytes: float
     printed: str
+    gigabytes_read: float
 
 
 def measured(command: list[object]) -> Run:
     """Wall time, and the peak of the memory that the process and its workers hold together."""
-    started, peak, over = time.perf_counter(), 0, threading.Event()
+    started, peak, read, over = time.perf_counter(), 0, 0, threading.Event()
     process = psutil.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True)
 
     def watch() -> None:
-        nonlocal peak
+        nonlocal peak, read
         while not over.wait(0.1):
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
+                read = process.io_counters().read_chars
 
     threading.Thread(target=watch).start()
     printed = process.communicate()[0]
     over.set()
     if process.returncode:
         raise SystemExit(f"{command} failed")
-    return Run(time.perf_counter() - started, peak / 1e9, printed)
+    return Run(time.perf_counter() - started, peak / 1e9, printed, read / 1e9)
 
 
 def in_session(folder: Path) -> float:

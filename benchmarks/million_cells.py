@@ -3,22 +3,23 @@
 Usage: python -m benchmarks.million_cells [CELLS ...]. A million cells take 8 GB in the temporary folder.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
-import psutil
 from scipy import sparse
 
 import pyquantbio as pqb
+from benchmarks.markers import measured
 
 N_GENES, N_DONORS, N_TYPES, BLOCK = 20_000, 100, 10, 10_000
+PROGRAM = [sys.executable, "-m", "pyquantbio"]
 COMMANDS = {
     "test --by": ["test", "--groupby", "condition", "--random", "donor", "--by", "cell_type"],
     "markers": ["markers", "--groupby", "cell_type"],
@@ -67,40 +68,39 @@ def summing(path: Path) -> float:
     return time.perf_counter() - started
 
 
-def command(path: Path, words: list[str]) -> tuple[float, float, float]:
-    """Seconds, peak bytes of the process with its workers, and bytes read."""
-    started, peak, read = time.perf_counter(), 0, 0
-    line = [sys.executable, "-m", "pyquantbio", words[0], path, *words[1:], "-o", path.with_name("out")]
-    process = psutil.Popen(line, stdout=subprocess.DEVNULL)
-    while process.status() != psutil.STATUS_ZOMBIE:
-        try:
-            peak = max(
-                peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-            )
-            read = process.io_counters().read_chars
-        except psutil.Error:  # a process ended meanwhile
-            continue
-        time.sleep(0.02)
-    assert process.wait() == 0
-    return time.perf_counter() - started, peak, read
-
-
 def main(sizes: list[int]) -> None:
     print("| Cells | File | Plain read | Summing | Command | Seconds | Peak memory | Times read |")
     print("|---" * 8 + "|")
     for n_cells in sizes:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "cells.h5ad")
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            path = Path("cells.h5ad")
             write_cells(path, n_cells)
-            size, reading = path.stat().st_size, min(plain_read(path), plain_read(path))
-            start = f"| {n_cells:,} | {size / 1e9:.1f} GB | {reading:.1f} s | {summing(path):.1f} s"
+            size = path.stat().st_size / 1e9
+            reading, summed = (min(task(path), task(path)) for task in (plain_read, summing))
             for name, words in COMMANDS.items():
-                seconds, peak, read = command(path, words)
+                run = measured([*PROGRAM, words[0], path, *words[1:]])
                 print(
-                    f"{start} | `{name}` | {seconds:.1f} | {peak / 1e9:.2f} GB | {read / size:.2f} |",
+                    f"| {n_cells:,} | {size:.1f} GB | {reading:.1f} s | {summed:.1f} s | `{name}` | {run.seconds:.1f} "
+                    f"| {run.gigabytes:.2f} GB | {run.gigabytes_read / size:.2f} |",
                     flush=True,
                 )
 
 
+def writing_for_r(n_cells: int) -> None:
+    """The memory beyond that of a tiny file is the matrix's and the conversion's."""
+    runs = []
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for n in (BLOCK, n_cells):
+            write_cells(Path("cells.h5ad"), n)
+            if n == BLOCK:
+                anndata.read_h5ad("cells.h5ad")[:300].copy().write_h5ad("cells.h5ad")
+            runs.append(measured([*PROGRAM, "convert", "cells.h5ad", "cells.rds", "--force"]))
+        size, added = Path("cells.h5ad").stat().st_size / 1e9, runs[1].gigabytes - runs[0].gigabytes
+    print(
+        f"\nwrite_r of {size:.2f} GB: {runs[1].seconds:.1f} s, {added:.2f} GB, {added / size:.1f} times the matrix"
+    )
+
+
 if __name__ == "__main__":
     main([int(word) for word in sys.argv[1:]] or [100_000, 1_000_000])
+    writing_for_r(50_000)
