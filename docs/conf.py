@@ -1,0 +1,18 @@
+"""Sphinx's settings. ./run docs builds the site."""
+
+from pyquantbio import __version__
+
+project = "pyquantbio"
+release = __version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+html_show_copyright = False
+myst_heading_anchors = 4
+
+default_role = "literal"
+add_module_names = False
+autodoc_default_options = {"members": True}
+autodoc_typehints = "none"
+napoleon_use_rtype = False
+toc_object_entries_show_parents = "hide"
