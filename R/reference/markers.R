@@ -68,7 +68,8 @@ stock_lines <- function(M, A, quantiles, spline_df = NULL, errors = TRUE, propos
   or_missing <- function(value) if (errors) tryCatch(value, error = function(condition) NA) else NA
   nid <- function(fit) rep_len(or_missing(summary(fit, se = "nid")$coefficients[, 2]), length(coef(fit)))
   by_line <- function(f) do.call(rbind, lapply(fits, f))
-  slopes <- if (length(A)) or_missing(unlist(do.call(anova, fits)$table[c("Tn", "ndf", "ddf", "pvalue")])) else NA
+  test <- function() unlist(do.call(anova, fits)$table[c("Tn", "ndf", "ddf", "pvalue")])
+  slopes <- if (length(A)) or_missing(test()) else NA
   list(
     coefficients = cbind(by_line(coef), if (!length(A)) 0),
     standard_errors = cbind(by_line(nid), if (!length(A)) NA),

@@ -2,7 +2,8 @@
 
 # log2(1 + counts), at 10,000 a cell or a million a sample.
 stock_scaled_logs <- function(counts, totals, size_factors, cells) {
-  sizes <- if (is.null(size_factors)) totals else c(size_factors) * sum(totals) / sum(size_factors[totals > 0])
+  sizes <- totals
+  if (length(size_factors)) sizes <- c(size_factors) * sum(totals) / sum(size_factors[totals > 0])
   log2(1 + sweep(counts, 2, ifelse(sizes > 0, (if (cells) 1e4 else 1e6) / sizes, 0), "*"))
 }
 
@@ -47,7 +48,8 @@ stock_gap <- function(expression, rivals, sign, options) {
     rate <- (depth[1] * own$per_million + depth[rival] * theirs$per_million) / (depth[1] + depth[rival])
     z <- (own$per_million - theirs$per_million) / sqrt(rate * (1 / depth[1] + 1 / depth[rival]))
   }
-  clear <- if (is.null(z)) common else p.adjust(ifelse(common & sign * z > 0, 2 * pnorm(-abs(z)), NA), "BH") < 0.05
+  clear <- common
+  if (length(z)) clear <- p.adjust(ifelse(common & sign * z > 0, 2 * pnorm(-abs(z)), NA), "BH") < 0.05
   log2fc <- log2((own$per_million + 1) / (theirs$per_million + 1))
   list(rival = rival, log2fc = log2fc, level = theirs$per_million, common = common, clear = clear %in% TRUE)
 }
@@ -79,9 +81,10 @@ stock_specificity <- function(expression, options, control, weakest = NULL, qval
   level <- ifelse(share > 0, share * log2(1 + expression$per_million / share / faint), 0)
   of_rivals <- function(x) rowMeans(x[, rivals, drop = FALSE], na.rm = TRUE)
   lead <- level[, 1] - of_rivals(level)
+  own_part <- level[, 1] / (level[, 1] + length(rivals) * of_rivals(level))
   list(
     marker = is.na(failed), depleted = depleted, failed = failed,
-    specificity = ifelse(lead > 0, lead * level[, 1] / (level[, 1] + length(rivals) * of_rivals(level)), lead),
+    specificity = ifelse(lead > 0, lead * own_part, lead),
     log2fc_rest = log2((expression$per_million[, 1] + 1) / (of_rivals(expression$per_million) + 1)),
     closest = ifelse(is.na(up$log2fc), NA, ifelse(depleted, down$rival, up$rival) - 1),
     log2fc_closest = ifelse(depleted, down$log2fc, up$log2fc)

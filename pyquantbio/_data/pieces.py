@@ -66,7 +66,9 @@ def _reads(matrix: Any) -> Iterator[tuple[slice, slice, Any]]:
     if isinstance(matrix, np.ndarray) or (sparse.issparse(matrix) and matrix.format == "csr"):
         yield slice(0, matrix.shape[0]), slice(0, matrix.shape[1]), values.in_memory(matrix)
         return
-    filled = max((values.samples(matrix)[0] != 0).mean(), 0.02) if values.is_sparse(matrix) else 1
-    for rows, columns, block in values.blocks(matrix, int(_READ / filled)):
+    size = values.BLOCK_VALUES
+    if values.is_sparse(matrix):
+        size = int(_READ / max((values.samples(matrix)[0] != 0).mean(), 0.02))
+    for rows, columns, block in values.blocks(matrix, size):
         yield rows, columns, values.in_memory(block)
         del block

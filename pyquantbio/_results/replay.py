@@ -64,13 +64,6 @@ def given_slides(adata: AnnData) -> dict[str, Any]:
     return {"slides": pd.DataFrame({"slide": slides.names, "red": slides.red + 1, "green": slides.green + 1})}
 
 
-def given_groups(adata: AnnData, step: Step) -> dict[str, Any]:
-    obs = pd.DataFrame({"group": layout.labels(adata.obs, step.params["groupby"])})
-    if layout.has_dyes(adata.obs):
-        obs["array"] = layout.column(adata.obs, "array").to_numpy()
-    return {"values": given_values(adata, step.params["layer"], step), "obs": obs}
-
-
 def given_columns(table: pd.DataFrame, terms: dict[str, list[str]]) -> pd.DataFrame:
     return table[list(dict.fromkeys(name for names in terms.values() for name in names))]
 

@@ -56,11 +56,11 @@ class Expression:
         )
 
     def rivals(self, group: int, others: Codes) -> Codes:
-        """The `others` that count, largest first. In a handful of cells, one doublet would veto a marker."""
+        """The `others` that count, largest first."""
         if self.n_cells is None:
             return others
         others = others[np.argsort(-self.n_cells[others], kind="stable")]
-        enough = self.n_cells[others] >= min(FEWEST_CELLS, self.n_cells[group] / 2)
+        enough = large_enough(self.n_cells[others], self.n_cells[group])
         return others[enough] if enough.any() else others
 
 
@@ -73,6 +73,11 @@ class Gap:
     large: Mask
     common: Mask
     clear: Mask
+
+
+def large_enough(n_cells: Floats, beside: float) -> Mask:
+    """Which groups count beside one of this many cells. In a handful, one doublet would veto a marker."""
+    return n_cells >= min(FEWEST_CELLS, beside / 2)
 
 
 def log2_ratio(first: Floats, second: Floats) -> Floats:

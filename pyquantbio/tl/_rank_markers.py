@@ -126,6 +126,6 @@ def rank_markers(
         reads=[steps.matrix_slot(groups.data.layer)],
         labels=label_columns,
         writes=writes | {("uns", key): about},
-        versions=bridge.versions("quantreg"),
+        versions=bridge.versions("quantreg", *["limma"] * bool(facts["model"])),
     )
     return adata if copy else None

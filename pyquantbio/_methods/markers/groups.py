@@ -15,7 +15,7 @@ from pyquantbio._methods.markers.pairs import GroupMeans, Pairing, SlideRatios
 from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.factors import membership, ratio
-from pyquantbio.stats.specificity import FEWEST_CELLS, Expression
+from pyquantbio.stats.specificity import Expression, large_enough
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,8 @@ def read_groups(
     if data.two_colour:
         return Groups(data, groups, _slide_ratios(adata.obs, data, groups))
 
-    sums, together = (
-        group_moments(data, labels.codes, len(new_code)),
-        membership(new_code, new_code.max() + 1),
-    )
+    sums = group_moments(data, labels.codes, len(new_code))
+    together = membership(new_code, len(groups.categories))
     count = together @ sums.count
     means = ratio(together @ sums.logs, count, np.nan)
     if not has_intensity(data):
@@ -102,7 +100,6 @@ def read_groups(
     if data.sequencing and (empty := at_floor.all(axis=1)).any():
         raise InputError(f"Every value of {listing(groups.categories[empty])} is zero. Leave out those rows.")
 
-    n_rows = np.bincount(labels.codes[labels.codes >= 0])
     # One factor for all groups, so that the user's own normalisation stands.
     to_million = 1e6 / (float(ratio(sums.linear.sum(axis=0), sums.count.sum(axis=0)).sum()) or 1)
     depth = None if data.cells else _depth(adata, data, sums, labels, log_base)
@@ -113,18 +110,21 @@ def read_groups(
         per_million=linear * to_million,
         share=share,
         variance=np.maximum(squares - linear**2, 0) * to_million**2,
-        n_cells=together @ n_rows if data.cells else None,
+        n_cells=groups.value_counts().to_numpy(float) if data.cells else None,
         depth=None if depth is None else together @ depth,
     )
-    weakest = None
-    if len(members) > 1:
-        rows = labels.categories.get_indexer(members)
-        if data.cells:
-            rows = rows[n_rows[rows] >= min(FEWEST_CELLS, n_rows[rows].max() / 2)]
-        weakest = np.fmin.reduce(ratio(sums.linear[rows], sums.count[rows], np.nan)) * to_million
-    return Groups(
-        data, groups, GroupMeans(groups.categories, means, at_floor), expression, weakest, to_million
-    )
+    weakest = _weakest(sums, labels, members, data.cells) * to_million if len(members) > 1 else None
+    pairing = GroupMeans(groups.categories, means, at_floor)
+    return Groups(data, groups, pairing, expression, weakest, to_million)
+
+
+def _weakest(sums: Moments, labels: pd.Categorical, members: Sequence[str], cells: bool) -> Floats:
+    """Each gene's mean in the lowest of the `members`, of those that are large enough to count."""
+    rows = labels.categories.get_indexer(members)
+    if cells:
+        n_cells = labels.value_counts().to_numpy()[rows]
+        rows = rows[large_enough(n_cells, n_cells.max())]
+    return np.fmin.reduce(ratio(sums.linear[rows], sums.count[rows], np.nan))
 
 
 def _slide_ratios(obs: pd.DataFrame, data: Data, groups: pd.Categorical) -> SlideRatios:

@@ -1,7 +1,7 @@
 redo_group_means <- function(step) {
   params <- step$params
   logs <- step$values
-  if (!is.null(step$totals)) logs <- stock_scaled_logs(logs, step$totals[, 1], step$size_factors, params$cells)
+  if (length(step$totals)) logs <- stock_scaled_logs(logs, step$totals[, 1], step$size_factors, params$cells)
   of <- function(labels, names) stock_expression(logs, labels, names, params$to_million, step$weights)
   members <- table(step$obs$member[step$obs$group %in% params$groups[1]])
   if (params$cells) members <- members[members >= min(10, max(members) / 2)]
@@ -11,7 +11,8 @@ redo_group_means <- function(step) {
 
 compare_in <- function(step, group, others) {
   params <- step$params
-  found <- stock_compare(step$values, step$obs$group, group, others, step$obs$array, params$reference, step$weights)
+  obs <- step$obs
+  found <- stock_compare(step$values, obs$group, group, others, obs$array, params$reference, step$weights)
   if (isTRUE(params$flat)) found$floor[] <- FALSE
   found
 }
@@ -35,7 +36,8 @@ redo_group <- function(step, comparisons, proposed, columns) {
     genes <- c(genes, stock_shares(expression))
     if (identical(step$params$rank_by, "specificity")) {
       genes[c("marker_quantile", "depleted_quantile")] <- genes[c("marker", "depleted")]
-      genes <- modifyList(genes, stock_specificity(expression, step$params, control, step$weakest[, 1], qvalue))
+      chosen <- stock_specificity(expression, step$params, control, step$weakest[, 1], qvalue)
+      genes[names(chosen)] <- chosen
     }
   }
   # The results hold these two as positions.

@@ -145,9 +145,8 @@ def _study(adata: AnnData, groups: Groups, asked: Asked) -> Study:
     factors = np.ones(design.rows.sum()) if rows.data.size_factors is None else "TMM"
     genes = None
     if data.cells and groups.expression:  # edgeR's filter would ask too much where most sums are of few cells
-        genes = (groups.expression.share[groups.labels.categories.isin(asked.names)] >= _LEAST_SHARE).any(
-            axis=0
-        )
+        share = groups.expression.share[groups.labels.categories.isin(asked.names)]
+        genes = share.max(axis=0) >= _LEAST_SHARE
     counts = scaled_counts(rows.data, design.rows, design.matrix, genes=genes, factors=factors)
     return Study(rows.samples, rows.data, design, counts)
 
