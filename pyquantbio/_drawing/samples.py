@@ -20,7 +20,7 @@ from pyquantbio.stats import sample_fit
 from pyquantbio.stats.arrays import Floats
 
 SIZE: canvas.Size = (3.9, 3.4)
-_MOST_NAMED_POINTS = 10
+_MOST_NAMED_POINTS, _MOST_TO_TRY = 10, 60
 _MOST_NAMED_ROWS = 20
 _MOST_IN_LEGEND = 14
 _MOST_SHAPES = 5
@@ -53,7 +53,8 @@ def components(
         )
     elif len(entries) > 1:
         ax.set_title(f"{len(entries):,} levels", loc="right", size="small", color=canvas.SOFT)
-    few = len(obs) <= _MOST_NAMED_POINTS
+    unexplained = labels is not None and len(labels.categories) > _MOST_IN_LEGEND
+    few = len(obs) <= (_MOST_TO_TRY if unexplained else _MOST_NAMED_POINTS)
     shown = np.r_[np.flatnonzero(obs.index.isin(named)), np.flatnonzero(~obs.index.isin(named) & few)]
     canvas.name_nearby(ax, scores[shown], obs.index[shown], scores)
     return ax

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from pyquantbio._data import quality
@@ -14,6 +15,7 @@ from pyquantbio.report._fit_checks import BATCHES, OUTLIERS, SHIFT, SWAPS, fit_c
 from pyquantbio.report._result_checks import result_checks
 from pyquantbio.report._sample_checks import DYE_LABELS, sample_checks
 from pyquantbio.report._subject import Subject
+from pyquantbio.stats.specificity import FEWEST_CELLS
 from pyquantbio.stats.zscores import ON_LINE
 
 LINES = "Fit of the lines"
@@ -47,13 +49,15 @@ def checks_of(subject: Subject) -> list[Check]:
         found += sample_checks(subject.samples, subject.observed, subject.grouping.get("layer"))
     derived = [slot[1] for step in subject.history for slot in step.writes if slot[0] == "obs"]
     in_subsets = []
-    for observed in subject.observed:
-        own = [] if observed.data.cells or observed.data.two_colour else list(fit_checks(observed, derived))
+    for observed in [] if subject.sliced else subject.observed:
+        own = [] if observed.data.cells else list(fit_checks(observed, derived))
         own += result_checks([shown for shown in subject.tests if shown.part.subset == observed.subset])
         in_subsets += [replace(check, subset=observed.subset) for check in own]
     found += _over_subsets(in_subsets, len(subject.observed))
     if subject.step.name == "consensus" and subject.markers and subject.markers.ranked_by == "score":
         found += _lines(subject.data, subject.step.params["quantile"], subject.step.params["max_misses"])
+    if subject.markers and subject.observed and subject.observed[0].data.cells:
+        found.append(_group_sizes(subject.group_sizes()))
     if step := subject.latest("mixed_model"):
         found.append(_chains(subject.data, step.key))
     return sorted(found, key=lambda check: check.ok)
@@ -66,6 +70,8 @@ def verdict(subject: Subject, found: list[Check]) -> tuple[str, str, str]:
         limits = (
             "The samples themselves were not checked, because the report was written without their values."
         )
+    elif subject.sliced:
+        limits = "The samples and the p-values were not checked, because genes were dropped after the test."
     elif subject.observed[0].data.cells:
         limits = "The cells themselves, and their labels, were not checked."
     else:
@@ -73,6 +79,9 @@ def verdict(subject: Subject, found: list[Check]) -> tuple[str, str, str]:
         usual += [SHIFT, BATCHES] * bool(subject.tests and not subject.observed[0].data.two_colour)
         absent = [title.lower() for title in usual if title not in titles]
         limits = f"Not checked, for want of samples or genes: {series(absent)}. " * bool(absent)
+        if cut := next((each for each in subject.observed if len(each.obs) < each.n_rows), None):
+            limits += f"The checks took an even choice of {len(cut.obs):,} of the {cut.n_rows:,} samples. "
+        limits += "Small subsets allow fewer checks than large ones. " * (len(subject.observed) > 1)
         limits += "No check can see a batch that coincides with the groups."
     if not found:
         return "Nothing was checked", "", limits
@@ -94,6 +103,17 @@ def _over_subsets(found: list[Check], n_subsets: int) -> Iterator[Check]:
             where = series([str(check.subset) for check in same], most=12)
             said = f"Nothing was found in {where}; the other subsets are too small to judge."
             yield Check(True, title, said)
+
+
+def _group_sizes(sizes: pd.Series) -> Check:
+    small, title = sizes[sizes < FEWEST_CELLS], "Group sizes"
+    if small.empty:
+        return Check(True, title, f"The smallest group, {sizes.idxmin()}, has {sizes.min():,} cells.")
+    message = (
+        f"There are very few cells of {series([f'{name} ({size})' for name, size in small.items()])}, so one "
+        "doublet can make a marker there: treat those lists with care."
+    )
+    return Check(False, title, message, tuple(small.index))
 
 
 def _lines(cmp: AnnData, quantile: float, max_misses: int) -> Iterator[Check]:

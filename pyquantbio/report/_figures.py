@@ -63,6 +63,7 @@ def pictures(subject: Subject, checks: list[Check], opening: int) -> dict[str, l
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         return {
             "samples": _drawn(_samples(subject, checks, opening)),
+            "overview": _drawn(_overview(subject)),
             "result": _drawn(_results(subject, opening)),
             "quality": _drawn(_quality(subject, checks)),
         }
@@ -121,7 +122,7 @@ def _of_one_subset(shown: ObservedSamples, failed: list[Check]) -> Iterator[Plan
         title = "Principal components" + (f" by {term}" if term else "")
         yield title, caption, partial(samples.components, shown, term, None, named)
     caption = (
-        "A box has the middle half of the genes, and its whiskers 90%. The medians should end in a line."
+        "A box has the middle half of the genes, and its whiskers 90%. Replicates' medians should line up."
     )
     yield "Distributions", caption, partial(samples.distributions, shown, None, named)
     caption = "Where a diamond falls short of its bar's end, a few genes take much of that sample's counts."
@@ -133,11 +134,11 @@ def _of_one_subset(shown: ObservedSamples, failed: list[Check]) -> Iterator[Plan
 
 def _results(subject: Subject, opening: int) -> Iterator[Plan]:
     data = subject.data
-    if subject.markers is not None:
+    if subject.markers is not None and len(subject.markers.groups) == 1:
         yield from _markers(data, subject.markers)
     if subject.tests and "shares" in subject.tests[0].part.matrices:
         subset = subject.observed[opening].subset
-        caption = "Each box is over genes. A term with a large share is one that the test had to allow for."
+        caption = "A shape shows how a term's share varies over genes, and its bar holds the middle half."
         title = "Where the variance lies" + ("" if subset is None else f", in {subset}")
         yield title, caption, lambda: pl.variance_shares(data, subject.step.key, subset=subset)
     if clusters := subject.latest("cluster_samples"):
@@ -150,14 +151,20 @@ def _results(subject: Subject, opening: int) -> Iterator[Plan]:
         yield "Sources of variation", caption, lambda: pl.variance_shares(data, model.key)
 
 
-def _markers(data: AnnData, markers: Ranking) -> Iterator[Plan]:
-    if len(markers.groups) > 1:
+def _overview(subject: Subject) -> Iterator[Plan]:
+    markers = subject.markers
+    if markers is not None and 1 < len(markers.groups) <= _MOST_DOTS_ACROSS:
         n_genes = min(_MOST_DOTS_ACROSS // len(markers.groups), 4)
         caption = "The colour is a gene's level, from its lowest group to its highest."
         caption += " A dot's area is the share of cells that express it." * ("share_in" in markers.columns)
-        # With more groups than that, the figure refuses to draw no gene.
-        yield "Markers by group", caption, lambda: pl.top_markers(data, n_genes=n_genes, key=markers.step.key)
-        return
+        yield (
+            "Markers by group",
+            caption,
+            partial(pl.top_markers, subject.data, n_genes=n_genes, key=markers.step.key),
+        )
+
+
+def _markers(data: AnnData, markers: Ranking) -> Iterator[Plan]:
     caption = "Each point is a gene. Markers are chosen by how high they lie in all the comparisons."
     yield "Markers in one comparison", caption, lambda: pl.markers(data)
     if data.n_obs > 1 and markers.ranked_by == "score":

@@ -57,6 +57,7 @@ class View:
     subset: str | None = None
     evidence: int = 0
     histogram: list[int] = field(default_factory=list)
+    ordering: str = "best first"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Checks of one-colour samples against each other and against the model."""
+"""Checks of the samples against each other and against the model."""
 
 from collections.abc import Collection, Iterator
 
@@ -39,6 +39,9 @@ _MOST_COLUMNS, _MOST_LEVELS = 50, 100
 
 def fit_checks(observed: ObservedSamples, derived: Collection[str]) -> Iterator[Check]:
     """Those that the samples allow. `derived` are the columns that were computed from the values."""
+    if observed.data.two_colour:  # the check of dye labels finds outliers and swaps among slides
+        yield from _slide_shifts(observed) if observed.design else ()
+        return
     rows, logs = _well_measured(observed)
     if logs.shape[1] < _FEWEST_GENES or len(rows) < 2:
         return
@@ -88,6 +91,24 @@ def _shift(shifts: Floats, names: pd.Index) -> Check:
         "samples are not on one scale: normalise them with pp.normalize, or read counts as counts."
     )
     return Check(False, SHIFT, message, tuple(names[far]))
+
+
+def _slide_shifts(observed: ObservedSamples) -> Iterator[Check]:
+    slides, logs = observed.slides, observed.at_spots
+    if slides is None or logs.shape[1] < _FEWEST_GENES:
+        return
+    ratios = pd.DataFrame(logs[slides.red] - logs[slides.green], slides.names)
+    medians = ratios.median(axis=1).abs().sort_values(ascending=False, kind="stable")
+    if (far := medians.index[medians > _LARGEST_SHIFT]).empty:
+        yield Check(
+            True, SHIFT, f"Every slide's median log ratio is within {max(medians.max(), 0.01):.2f} of zero."
+        )
+        return
+    message = (
+        f"The typical spot is up to {2 ** medians.max():.2g} times as bright in one channel as in the other on "
+        f"{series(list(far))}: normalise within arrays, with pp.normalize."
+    )
+    yield Check(False, SHIFT, message, tuple(far))
 
 
 def _outliers(noise: pd.Series) -> Check:

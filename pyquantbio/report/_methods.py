@@ -109,7 +109,7 @@ def _input(subject: Subject, params: Params) -> list[str]:
         )
         method = parts[0].facts["scaling"]
         said.append(
-            f"Of {count(subject.data.n_vars, 'gene')}, {kept} were kept {how}. Library sizes were "
+            f"Of {count(subject.n_genes, 'gene')}, {kept} were kept {how}. Library sizes were "
             f"recomputed from those, and scaled by {_SCALED_BY.get(method, f'the {method} method of edgeR')}."
         )
     return said

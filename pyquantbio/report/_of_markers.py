@@ -163,7 +163,11 @@ def _all_groups(markers: Ranking, views: list[View]) -> View:
     columns.insert(0, Column.of_words("Group", groups, help, main=True, role="group"))
     outcomes = [outcome if outcome.tone != "down" else Outcome("Not a marker") for outcome in views[0].calls]
     order = best_first(marker[genes, best], value[genes, best])
-    return View("All groups", "All groups", order, outcomes, of_best([view.call for view in views]), columns)
+    found = order[marker[order, best[order]]]
+    # Each group's first marker, then each one's second, so that no one group fills the page.
+    order[: len(found)] = found[np.argsort(pd.Series(found).groupby(best[found]).cumcount(), kind="stable")]
+    call, name = of_best([view.call for view in views]), "All groups"
+    return View(name, name, order, outcomes, call, columns, ordering="each group's best first")
 
 
 def _overview(subject: Subject, markers: Ranking, views: list[View]) -> Overview:

@@ -44,9 +44,9 @@ class Subject:
             )
         step, history = latest_result(result, key), steps.history(result)
         source = steps.find(result, "compare") if step.name == "consensus" else None
-        steps.require(
-            result, step.key, run=f"pqb.tl.{'markers' if source else step.name}", same=["obs", "var"]
-        )
+        # A test that knows how many genes it had can say so if some are gone.
+        same: list[steps.Axis] = ["obs"] if "n_genes" in step.params else ["obs", "var"]
+        steps.require(result, step.key, run=f"pqb.tl.{'markers' if source else step.name}", same=same)
         if store.is_test(step):
             stored = store.read(result, step.key)
             tests = [Tested(stored, part, test) for part in stored.parts for test in part.tests]
@@ -60,6 +60,16 @@ class Subject:
     def simulated(self) -> bool:
         histories = [self.history, [] if self.samples is None else steps.history(self.samples)]
         return any(history[0].name.startswith("simulate_") for history in histories if history)
+
+    @property
+    def n_genes(self) -> int:
+        """How many the analysis had."""
+        return self.step.params.get("n_genes", self.data.n_vars)
+
+    @property
+    def sliced(self) -> bool:
+        """Whether genes were dropped after the test, so that those left may be a biased choice."""
+        return self.n_genes != self.data.n_vars
 
     @property
     def grouping(self) -> Params:

@@ -20,7 +20,9 @@ def words_of_tests(subject: Subject) -> Words:
     called = np.any([shown.called() for shown in main], axis=0)
     tested = np.any([np.isfinite(shown.column("pvalue")) for shown in main], axis=0)[main[0].order]
     n_contrasts, by = len({shown.name for shown in main}), subject.step.params.get("by")
-    verb, rest = _claim(main[0]) if n_contrasts == 1 else ("differ", f"in any of {n_contrasts} contrasts")
+    verb, rest = (
+        _claim(subject, main[0]) if n_contrasts == 1 else ("differ", f"in any of {n_contrasts} contrasts")
+    )
     title = f"{subject.noun.capitalize()}s that {verb} {rest}" + (f", in each {by}" if by else "")
     where = f" in at least one {by}" if by else ""
     if lfc := subject.step.params.get("lfc"):
@@ -37,21 +39,28 @@ def words_of_tests(subject: Subject) -> Words:
         else _each(subject, main)
     )
     details += _not_tested(subject, main, tested) + _follow_up(subject)
-    return Words(title, finding, details, [])
+    caveat = (
+        f"Only {subject.data.n_vars:,} of the {subject.n_genes:,} genes that the test had are still in this "
+        "object. The counts are of those, and their q-values are as they were."
+    )
+    return Words(title, finding, details, [caveat] * subject.sliced)
 
 
-def _claim(shown: Tested) -> tuple[str, str]:
+def _claim(subject: Subject, shown: Tested) -> tuple[str, str]:
     """A verb, and the rest of what the called genes do."""
     groups, params = list(shown.part.facts["groups"]), shown.result.params
     hypothesis = shown.part.facts.get("hypothesis", shown.test.name)
     if hypothesis.startswith("the interaction "):
         return "show", f"an interaction of {series(hypothesis.removeprefix('the interaction ').split(':'))}"
+    design, asked = subject.observed[0].design, params.get("request", {}).get("contrasts")
+    if design and not asked and not groups and len(term := design.coding.terms[design.tested[0]]) > 1:
+        return "show", f"an interaction of {series([part.name for part in term])}"
     if shown.test.direction:
         return "differ", "between {} and {}".format(*shown.test.direction)
     if shown.test.joint and groups:
         many = f"the {len(groups)} groups of {params['groupby']}"
         return "differ", f"between {series(groups) if len(groups) <= _MOST_GROUPS_NAMED else many}"
-    if params.get("request", {}).get("contrasts"):
+    if asked:
         return "differ", f"in the contrast {shown.name}"
     return "change", f"with {hypothesis.removeprefix('any effect of ').removeprefix('the slope of ')}"
 
@@ -83,10 +92,7 @@ def _each(subject: Subject, tests: list[Tested]) -> list[str]:
         for shown in found[:most]
     ]
     ways = {shown.test.direction for shown in tests}
-    said = [
-        "; ".join(each)
-        + (f"; and {len(found) - len(each)} other lists are shorter." if found[most:] else ".")
-    ]
+    said = ["; ".join(each) + ("; the others have fewer." if found[most:] else ".")]
     if len(ways) == 1 and (direction := ways.pop()):
         said.append(f"Up means higher in {direction[0]}.")
     if none := [title_of(subject, shown) for shown in tests if not shown.called().any()]:

@@ -175,6 +175,27 @@ def test_the_summary_counts_and_warns_of_few_comparisons(study):
     assert "With only 3 comparisons" in pqb.report.summary(study)
 
 
+def test_a_group_of_a_few_cells_is_named():
+    cells = pqb.datasets.simulate_counts(n_genes=300, n_donors=2, n_cells=60, rng=0)
+    assert [
+        c.ok for c in pqb.report.checks(pqb.tl.rank_markers(cells, "cell_type", n_jobs=1, copy=True))
+    ] == [True]
+    cells.obs["cell_type"] = np.where(np.arange(cells.n_obs) < 4, "rare", cells.obs["cell_type"])
+    (check,) = pqb.report.checks(pqb.tl.rank_markers(cells, "cell_type", n_jobs=1, copy=True))
+    assert (check.ok, check.suspects) == (False, ("rare",))
+
+
+def test_genes_may_be_renamed_after_a_test_and_dropping_some_is_said():
+    adata = pqb.datasets.simulate_counts(n_genes=500, rng=0)
+    pqb.tl.limma(adata, "condition")
+    before = pqb.report.checks(adata)
+    adata.var_names = "new_" + adata.var_names
+    assert pqb.report.checks(adata) == before
+    risen = adata[:, adata.var["true_log2fc"] > 0].copy()
+    assert "Only 25 of the 500 genes that the test had" in pqb.report.summary(risen)
+    assert pqb.report.checks(risen) == []
+
+
 def test_a_backed_object_gets_the_same_checks(study, tmp_path):
     pqb.tl.henderson(study, "target")
     study.write_h5ad(tmp_path / "study.h5ad")

@@ -131,6 +131,12 @@ def test_each_fault_of_simulated_arrays_fails_its_own_check(arrays):
     assert not failed(0, day=np.where(batch, 1, 4))
 
 
+def test_a_slide_with_one_brighter_channel_is_named(study):
+    study.X[study.obs_names == "liver_a_Cy5"] += 0.8
+    tested = pqb.tl.limma(study[:, np.isfinite(study.X).all(axis=0)], "target", copy=True)
+    assert failures(tested)["Shifts between samples"].suspects == ("liver_a",)
+
+
 def test_airway_without_its_cell_lines_names_that_column(real):
     check = failures(pqb.tl.limma(real["airway"], "dex", random=[], copy=True))["Missing batches"]
     assert "fixed='cell'" in check.message

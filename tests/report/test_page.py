@@ -53,6 +53,7 @@ def test_markers_of_cells_show_every_cell_type_without_the_matrix(opened):
     pqb.tl.rank_markers(cells, "cell_type", n_jobs=1)
     page = opened(ad.AnnData(obs=cells.obs, var=cells.var, uns=cells.uns, varm=dict(cells.varm)))
     assert page.column("Group") == list(cells.var["marker_of"][page.genes])
+    assert sorted(page.column("Group")[:3]) == ["type1", "type2", "type3"]
     page.click("#overview >> text=type2")
     table = pqb.get.markers(cells, group="type2")
     assert page.genes == list(table.index[:15])

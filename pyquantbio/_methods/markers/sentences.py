@@ -26,6 +26,13 @@ def _needs(p: Params) -> str:
     return series(needs)
 
 
+def _scaled(p: Params) -> str:
+    of_counts = p.get("sequencing") and p["log_base"] is None
+    return "Counts were scaled to 10,000 a cell or a million a sample, and taken as log2(1 + x). " * bool(
+        of_counts
+    )
+
+
 def _compare(p: Params) -> str:
     through = (
         f", through the common reference {p['reference']}"
@@ -33,7 +40,7 @@ def _compare(p: Params) -> str:
         else ""
     )
     return (
-        f"The log2 ratio (M) and mean log2 intensity (A) were computed for {p['group']} against "
+        f"{_scaled(p)}The log2 ratio (M) and mean log2 intensity (A) were computed for {p['group']} against "
         f"{series(p['others'], most=12)}{through}.{_test(p)}"
     )
 
@@ -84,8 +91,8 @@ def _test(p: Params) -> str:
 def _rank_markers(p: Params) -> str:
     through = f" through the common reference {p['reference']}" if p["reference"] else ""
     return (
-        f"Each of the {len(p['groups'])} groups of {p['groupby']} was compared with every other{through}, by "
-        f"the log2 ratio (M) and mean log2 intensity (A).{_test(p)} {_lines(p)} {_consensus(p)}"
+        f"{_scaled(p)}Each of the {len(p['groups'])} groups of {p['groupby']} was compared with every other"
+        f"{through}, by the log2 ratio (M) and mean log2 intensity (A).{_test(p)} {_lines(p)} {_consensus(p)}"
     )
 
 

@@ -45,7 +45,7 @@ function axisBeside(svg, y, left, title) {
 // A named row for each of `names`, over a scale of `numbers`.
 function inRows(names, numbers, title, { least, strong, notes }) {
   const step = names.length > 20 ? 14 : names.length > 6 ? 18 : 28;
-  const left = 12 + LETTER * Math.min(20, Math.max(...names.map((name) => name.length)));
+  const left = 16 + LETTER * Math.min(20, Math.max(...names.map((name) => name.length)));
   const bottom = 6 + step * names.length;
   const svg = picture(bottom + 37, title);
   const x = scale(numbers, left, WIDTH - (notes ? 40 : 10), least);

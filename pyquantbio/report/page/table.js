@@ -146,7 +146,7 @@ class GeneTable {
     const { view, sort, noun } = this;
     const which = [this.wanted?.words, byId("called").checked && byId("called").dataset.words].filter(Boolean).join(", ");
     if (!this.rows.length) return `No ${noun} ${which}`;
-    const order = sort ? `sorted by ${sort.title}, ${sort.descending ? "descending" : "ascending"}` : "best first";
+    const order = sort ? `sorted by ${sort.title}, ${sort.descending ? "descending" : "ascending"}` : view.ordering;
     const rows = `Rows ${whole(this.first + 1)} to ${whole(this.first + this.page.length)} of ${whole(this.rows.length)}`;
     const kept = view.order.length < view.rowOf.length && !which && `the best of ${counted(view.rowOf.length, noun)}`;
     return [rows, kept, which, order].filter(Boolean).join(", ");
