@@ -10,7 +10,6 @@ from anndata import AnnData
 
 from pyquantbio._data import layout
 from pyquantbio._data.pseudobulk import N_CELLS
-from pyquantbio._design.levels import is_numeric
 from pyquantbio._methods.markers import comparisons
 from pyquantbio._methods.markers.ranking import Ranking
 from pyquantbio._methods.observed import ObservedSamples
@@ -147,20 +146,15 @@ def _what_a_point_is(observed: ObservedSamples) -> str:
 
 
 def _pairing(observed: ObservedSamples, obs: pd.DataFrame, places: Codes) -> tuple[str, Codes]:
-    """The finest unit that has samples in several places: a random term, or a factor with one in each."""
+    """The finest unit that has samples in several places: a random term, or a block of a paired design."""
     random = [] if observed.design is None else observed.design.random
     units = {column for term in random for column in term.columns}
+    dye = layout.find_column(obs, "dye") if observed.data.two_colour else None
     best, pairs = "", np.full(len(obs), -1)
     for column in [] if observed.data.cells else observed.terms:
-        if column == observed.slope or (
-            column == layout.find_column(obs, "dye") and observed.data.two_colour
-        ):
-            continue
         codes = pd.factorize(obs[column])[0]
-        once = not pd.DataFrame({"unit": codes, "place": places}).duplicated().any()
-        is_unit = column in units or (
-            once and not (is_numeric(obs[column]) and obs[column].dtype.kind == "f")
-        )
+        is_block = len(set(places)) < len(places) == len(set(zip(codes, places, strict=True)))
+        is_unit = column not in (observed.slope, dye) and (column in units or is_block)
         if is_unit and not nested(codes, places) and codes.max() > max(pairs.max(), 0):
             best, pairs = column, codes
     return best, pairs

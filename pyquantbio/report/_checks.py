@@ -56,7 +56,7 @@ def checks_of(subject: Subject) -> list[Check]:
     found += _over_subsets(in_subsets, len(subject.observed))
     if subject.step.name == "consensus" and subject.markers and subject.markers.ranked_by == "score":
         found += _lines(subject.data, subject.step.params["quantile"], subject.step.params["max_misses"])
-    if subject.markers and subject.observed and subject.observed[0].data.cells:
+    if subject.markers and subject.of_cells and len(subject.group_sizes()):
         found.append(_group_sizes(subject.group_sizes()))
     if step := subject.latest("mixed_model"):
         found.append(_chains(subject.data, step.key))
@@ -66,14 +66,14 @@ def checks_of(subject: Subject) -> list[Check]:
 def verdict(subject: Subject, found: list[Check]) -> tuple[str, str, str]:
     """For a page on which nothing failed: a headline, what was checked, and what was not."""
     titles = list(dict.fromkeys(check.title for check in found))
-    if not subject.observed:
+    if subject.of_cells:
+        limits = "The cells themselves, and their labels, were not checked."
+    elif not subject.observed:
         limits = (
             "The samples themselves were not checked, because the report was written without their values."
         )
     elif subject.sliced:
         limits = "The samples and the p-values were not checked, because genes were dropped after the test."
-    elif subject.observed[0].data.cells:
-        limits = "The cells themselves, and their labels, were not checked."
     else:
         usual = [DYE_LABELS] if subject.observed[0].data.two_colour else [OUTLIERS, SWAPS]
         usual += [SHIFT, BATCHES] * bool(subject.tests and not subject.observed[0].data.two_colour)

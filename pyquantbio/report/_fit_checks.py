@@ -105,8 +105,8 @@ def _slide_shifts(observed: ObservedSamples) -> Iterator[Check]:
         )
         return
     message = (
-        f"The typical spot is up to {2 ** medians.max():.2g} times as bright in one channel as in the other on "
-        f"{series(list(far))}: normalise within arrays, with pp.normalize."
+        f"The typical spot is up to {2 ** medians.max():.2g} times as bright in one channel as in the other "
+        f"on {series(list(far))}: normalise within arrays, with pp.normalize."
     )
     yield Check(False, SHIFT, message, tuple(far))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pyquantbio._data import layout
 from pyquantbio._data.declared import declared
 from pyquantbio._methods import collected
 from pyquantbio._methods.markers import ranking
@@ -116,7 +117,11 @@ def _input(subject: Subject, params: Params) -> list[str]:
 
 
 def _row(subject: Subject) -> str:
-    return "cell" if subject.observed[0].data.cells else "sample"
+    return "cell" if subject.of_cells else "sample"
+
+
+def _two_colour(subject: Subject) -> bool:
+    return subject.samples is not None and layout.has_dyes(subject.samples.obs)
 
 
 def _span(numbers: list[int]) -> str:
@@ -125,7 +130,7 @@ def _span(numbers: list[int]) -> str:
 
 def _by_group(subject: Subject) -> str:
     sizes = subject.group_sizes()
-    if len(subject.observed) > 1 or subject.observed[0].data.two_colour or not 1 < len(sizes) <= _MOST_GROUPS:
+    if len(subject.observed) > 1 or _two_colour(subject) or not 1 < len(sizes) <= _MOST_GROUPS:
         return ""
     return f" ({series([f'{size:,} {name}' for name, size in sizes.items()])})"
 
@@ -134,7 +139,7 @@ def _unused(subject: Subject) -> str:
     assert subject.samples is not None
     summed = subject.step.params.get("summed_by")
     left = subject.samples.n_obs - (subject.n_cells() if summed else int(subject.group_sizes().sum()))
-    noun = "cell" if summed else "channel" if subject.observed[0].data.two_colour else _row(subject)
+    noun = "cell" if summed else "channel" if _two_colour(subject) else _row(subject)
     return f", and left out {count(left, f'other {noun}')}" * (left > 0)
 
 

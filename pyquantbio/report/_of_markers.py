@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquantbio._data import layout
 from pyquantbio._methods import gene_points
 from pyquantbio._methods.markers.columns import REASONS
 from pyquantbio._methods.markers.ranking import Ranking, best_first
@@ -171,14 +170,12 @@ def _all_groups(markers: Ranking, views: list[View]) -> View:
 
 
 def _overview(subject: Subject, markers: Ranking, views: list[View]) -> Overview:
-    params, rows = markers.step.params, []
-    groupby = params["groupby"]
-    sizes = layout.labels(subject.data.obs, groupby).value_counts()
+    groupby, sizes, rows = markers.step.params["groupby"], subject.group_sizes(), []
     for index, view in enumerate(views):
         found: Codes = view.order[markers.columns["marker"][view.order, index]]
         best = ", ".join(subject.names[found[:_IN_OVERVIEW]].str[:20])
         rows.append(OverviewRow(index + 1, [int(sizes[view.name]), len(found)], 0, len(found), best))
-    titles = ["Cells" if "share_in" in markers.columns else "Samples", "Markers"]
+    titles = ["Cells" if subject.of_cells else "Samples", "Markers"]
     return Overview(
         groupby, titles, [], rows, "A group with a close relative among the others has few markers."
     )

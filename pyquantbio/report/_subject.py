@@ -47,6 +47,9 @@ class Subject:
         # A test that knows how many genes it had can say so if some are gone.
         same: list[steps.Axis] = ["obs"] if "n_genes" in step.params else ["obs", "var"]
         steps.require(result, step.key, run=f"pqb.tl.{'markers' if source else step.name}", same=same)
+        if step.params.get("summed_by") or (step.name == "rank_markers" and _are_of_cells(step)):
+            # These keep all that the page shows, so the cells are not read again to see if they changed.
+            result = AnnData(obs=result.obs, var=result.var, uns=result.uns, varm=dict(result.varm))
         if store.is_test(step):
             stored = store.read(result, step.key)
             tests = [Tested(stored, part, test) for part in stored.parts for test in part.tests]
@@ -76,13 +79,18 @@ class Subject:
         """The parameters of the step that read the samples."""
         return (steps.find(self.data, "compare") or self.step).params
 
+    @property
+    def of_cells(self) -> bool:
+        """Whether single cells were compared, and not their sums."""
+        return self.observed[0].data.cells if self.tests else _are_of_cells(self.step)
+
     @cached_property
     def observed(self) -> list[ObservedSamples]:
         """The samples of each subset of a test, or those that markers came from, if they are at hand."""
         if self.tests:
             return [ObservedSamples.of_study(study, self.data) for study in studies(self.data, self.step)]
         # The commands leave a large matrix in its own file.
-        if self.samples is None or (self.samples.X is None and not self.samples.layers):
+        if self.samples is None or self.of_cells or (self.samples.X is None and not self.samples.layers):
             return []
         options = (self.grouping.get(name) for name in ("groupby", "layer", "log_base"))
         return [ObservedSamples.of_samples(self.samples, *options)]
@@ -109,15 +117,17 @@ class Subject:
         return [f"The strongest {'is' if len(names) == 1 else 'are'} {series(names)}."] if names else []
 
     def group_sizes(self) -> pd.Series:
-        """How many rows of each group the result came from. Those in no group count under ""."""
-        sizes = pd.concat([each.group_sizes for each in self.observed]).groupby(level=0, sort=False).sum()
+        """How many rows of each group the result came from. A test's rows in no group count under ""."""
         if self.markers is None:
-            return sizes
+            return pd.concat([each.group_sizes for each in self.observed]).groupby(level=0, sort=False).sum()
+        if self.samples is None or "groupby" not in self.grouping:
+            return pd.Series(dtype=int)
         first, params = self.markers.groups[0], self.grouping
-        used = [first, *self.markers.others(first), *(params.get("members") or []), params.get("reference")]
-        sizes = sizes[sizes.index.isin(used)]
-        if (shared := self.observed[0].reference) in sizes.index:  # it is used only beside the others
-            sizes[shared] = sizes.drop(shared).sum()
+        sizes = layout.labels(self.samples.obs, params["groupby"]).value_counts().rename(index=str)
+        used = [*self.markers.groups, *self.markers.others(first), *(params.get("members") or [])]
+        sizes = pd.Series({name: size for name, size in sizes.items() if name in used}, dtype=int)
+        if shared := params.get("reference"):  # it is on each of the others' slides
+            sizes[shared] = sizes.drop(shared, errors="ignore").sum()
         return sizes
 
     def n_cells(self) -> int:
@@ -126,16 +136,19 @@ class Subject:
 
     def rows_used(self) -> list[str]:
         """How many samples, slides or cells the result came from, if the samples are at hand."""
-        if not self.observed:
+        if self.samples is None or not (number := int(self.group_sizes().sum())):
             return []
-        first, number = self.observed[0], int(self.group_sizes().sum())
-        if first.slides is not None:
+        if layout.has_dyes(self.samples.obs) and layout.has_cyanines(self.samples.obs):
             return [count(number // 2, "two-colour slide")]
-        if self.n_cells() and not first.data.cells:
+        if self.n_cells() and not self.of_cells:
             return [f"{count(self.n_cells(), 'cell')}, summed into {count(number, 'sample')}"]
-        return [count(number, "cell" if first.data.cells else "sample")]
+        return [count(number, "cell" if self.of_cells else "sample")]
 
     def latest(self, name: str) -> steps.Step | None:
         """The last step of that name, under any key, if it saw these rows and values."""
         named = (step for step in reversed(self.history) if step.name == name and step.saw(self.data, "obs"))
         return next((step for step in named if not steps.changed_sources(self.data, step)), None)
+
+
+def _are_of_cells(markers: steps.Step) -> bool:
+    return markers.params.get("noise") == "cells"

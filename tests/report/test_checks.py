@@ -224,4 +224,4 @@ def test_checks_and_summary_load_no_plotting_or_templates(study, tmp_path):
         "print(len(pqb.report.checks(a)), pqb.report.summary(a))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.startswith("4 These data are simulated."), done.stderr
+    assert done.stdout.startswith("5 These data are simulated."), done.stderr

@@ -93,6 +93,21 @@ def test_cell_types_have_an_overview_a_switch_and_gene_sets(opened, tmp_path):
     assert fits_a_phone(page)
 
 
+def test_cells_on_disk_are_read_only_to_see_that_they_have_not_changed(tmp_path, monkeypatch):
+    pqb.datasets.simulate_counts(n_genes=300, n_donors=3, n_cells=60, rng=0).write_h5ad(
+        tmp_path / "cells.h5ad"
+    )
+    cells = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    del cells.layers["counts"]
+    pqb.tl.reml(cells, "condition", random="donor", by="cell_type")
+    pqb.tl.rank_markers(cells, "cell_type", n_jobs=1)
+    reads, read = [], type(cells.X).__getitem__
+    monkeypatch.setattr(type(cells.X), "__getitem__", lambda *rows: reads.append(rows) or read(*rows))
+    for number, key in enumerate(["reml", "rank_markers"], 1):
+        pqb.report.write(cells, tmp_path / "report.html", key=key)
+        assert len(reads) == number
+
+
 def test_contrasts_and_a_slope(opened):
     golub = pqb.datasets.golub()
     groups = sorted(golub.obs["subtype"].unique())

@@ -77,7 +77,7 @@ def test_every_gene_says_what_it_is_called_or_why_not(paired, opened):
 
 def test_the_download_has_the_filtered_rows_in_their_order_and_text_stays_text(paired, opened):
     _, table, path = paired
-    page = opened(path)
+    page = opened(path, permissions=["clipboard-read", "clipboard-write"])
     page.check("#called")
     page.click("th >> text=log2 fold change")
     called = table[table["adj.P.Val"] < 0.05].sort_values("logFC", ascending=False)
@@ -89,6 +89,9 @@ def test_the_download_has_the_filtered_rows_in_their_order_and_text_stays_text(p
     np.testing.assert_allclose(rows["95% interval: low"].astype(float), called["CI.L"], atol=0.0051)
     assert {"'" + name if name[0] in "=+-@" else name for name in ODD} < set(rows["Gene"])
     assert set(rows["'=family"]) == {"'=kinase"}
+    page.click("#copy")
+    page.wait_for_selector(f"text=Copied {len(called)} names")
+    assert page.evaluate("navigator.clipboard.readText()").split("\n") == list(rows["Gene"])
 
 
 def test_sorting_tells_apart_numbers_that_print_alike(paired, opened):

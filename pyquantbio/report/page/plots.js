@@ -84,13 +84,13 @@ function samplesPlot(evidence, values) {
     svg.append(shape("polyline", { points: known(line).map((point) => at(places[point], values[point])).join(" "), class: "pair" }));
   }
   const points = known(range(values.length));
-  for (const place of evidence.kind === "samples" ? groups.keys() : []) {
-    const members = points.filter((point) => Math.round(places[point]) === place).map((point) => values[point]);
-    if (members.length > 1) svg.append(segment(...at(place - 0.3, mean(members)), ...at(place + 0.3, mean(members)), "mean"));
-  }
   const radius = points.length > 100 ? 2.2 : points.length > 30 ? 3.2 : 4;
   for (const point of points) {
     svg.append(dot(at(places[point], values[point]), radius, `sample colour${colours[point] % 7}`, `${names[point]}: ${decimal(values[point])}`));
+  }
+  for (const place of evidence.kind === "samples" ? groups.keys() : []) {
+    const members = points.filter((point) => Math.round(places[point]) === place).map((point) => values[point]);
+    if (members.length > 1) svg.append(segment(...at(place - 0.3, mean(members)), ...at(place + 0.3, mean(members)), "mean"));
   }
   return svg;
 }
@@ -113,7 +113,7 @@ function forestPlot(estimates, current) {
   const numbers = [0, ...estimates.flatMap(({ low, high }) => [low, high])];
   const { svg, at } = inRows(estimates.map(({ name }) => name), numbers, "log2 fold change, with 95% interval", { least: 1, strong: current });
   estimates.forEach(({ value, low, high, call }, row) => {
-    if (Number.isNaN(value)) return svg.append(label(WIDTH - 10, at(row, 0)[1] + 4, call.label, "end", "faint"));
+    if (Number.isNaN(low)) return svg.append(label(WIDTH - 10, at(row, 0)[1] + 4, call.label, "end", "faint"));
     svg.append(segment(...at(row, low), ...at(row, high), `interval ${call.tone}`));
     svg.append(dot(at(row, value), 3.6, call.tone || "plain", `${decimal(value)}: ${call.label}`));
   });
