@@ -9,10 +9,11 @@ exclude_patterns = ["_build"]
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 4
+smartquotes = False  # which would turn the two hyphens of a flag into a dash
 
 default_role = "literal"
-add_module_names = False
 autodoc_default_options = {"members": True}
 autodoc_typehints = "none"
-napoleon_use_rtype = False
+napoleon_custom_sections = ["Returns"]  # ours are prose and slots, not a list of types
+napoleon_use_param = False
 toc_object_entries_show_parents = "hide"
