@@ -16,7 +16,8 @@ mixed_model <- function(formula, table, scales) {
 }
 
 # lmer's fit from its own start or, if that ends no better, from `ratios` (variances over the residual's).
-lmer_fit <- function(model, rows, ratios) {
+# With `nearest` it is the latter in any case.
+lmer_fit <- function(model, rows, ratios, nearest) {
   control <- lme4::lmerControl(
     optimizer = "bobyqa", optCtrl = list(rhoend = 1e-8), calc.derivs = FALSE, check.conv.singular = "ignore",
     check.rankX = "silent.drop.cols", check.scaleX = "ignore", check.nobs.vs.nRE = "ignore",
@@ -24,8 +25,9 @@ lmer_fit <- function(model, rows, ratios) {
   )
   given <- list(model$formula, rows, weights = rows$w., control = control)
   own <- do.call(lme4::lmer, given)
+  given$control$optCtrl$rhobeg <- 1e-3
   other <- do.call(lme4::lmer, c(given, list(start = sqrt(ratios[term_order(own, model)]))))
-  best <- if (lme4::REMLcrit(own) < lme4::REMLcrit(other) - 1e-6) own else other
+  best <- if (!nearest && lme4::REMLcrit(own) < lme4::REMLcrit(other) - 1e-6) own else other
   lmerTest::as_lmerModLmerTest(best)
 }
 
@@ -83,7 +85,7 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size) {
 
 # Each contrast's estimate, error and df, the joint test, the components, and the variance's size with its df.
 reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
-  fit <- lmer_fit(model, rows, ratios)
+  fit <- lmer_fit(model, rows, ratios, nearest = !is.null(prior))
   terms <- term_order(fit, model)
   weighted <- rows$w. * as.matrix(rows[model$z[terms]])^2
   n_levels <- mapply(function(k, used) length(unique(rows[used, model$groups[k]])), terms, asplit(weighted > 0, 2))

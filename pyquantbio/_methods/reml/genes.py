@@ -15,7 +15,7 @@ Found = TypeVar("Found", bound=ByGene)
 
 # Larger batches leave the CPU's cache, and smaller ones spend their time in Python.
 _BATCH_VALUES = 750_000
-_SECONDS_PER_VALUE = 1e-8
+_SECONDS_PER_VALUE, _SECONDS_PER_GENE = 1e-8, 1e-5  # of a pass, with one random term
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,6 @@ class WeightedGenes:
             (self.layout, *(array[cut] for array in (self.values, self.weights, *by_gene)))
             for cut in map(slice, ends[:-1], ends[1:])
         ]
-        seconds = size * _SECONDS_PER_VALUE
+        seconds = (size * _SECONDS_PER_VALUE + len(self) * _SECONDS_PER_GENE) * len(self.layout.terms) ** 2
         found = run_tasks(fit, tasks, n_jobs=None, description=description, seconds=seconds)
         return type(found[0]).joined(found)

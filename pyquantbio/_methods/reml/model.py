@@ -45,7 +45,8 @@ def fit_genes(
     """
     own_part = np.broadcast_to(0.0, (len(genes), len(vectors))) if own_part is None else own_part
     term_of = np.full(genes.layout.n_fixed, -1) if term_of is None else term_of
-    own = genes.each(partial(own_fit, term_of=term_of), description="Fitting genes")
+    # The prior chooses between a gene's maxima anyway, and looking for a second one triples the time.
+    own = genes.each(partial(own_fit, term_of=term_of, thorough=not moderate), description="Fitting genes")
     obstacle = first_that_holds(
         {
             "no values": own.n_values == 0,

@@ -63,11 +63,11 @@ def rough_fit(layout: Layout, values: Floats, weights: Floats) -> RoughFit:
     return RoughFit(fitted, at.variance, at.ratios)
 
 
-def own_fit(layout: Layout, values: Floats, weights: Floats, term_of: Codes) -> OwnFit:
+def own_fit(layout: Layout, values: Floats, weights: Floats, term_of: Codes, thorough: bool) -> OwnFit:
     """`term_of` numbers the fixed term of each column of X, with -1 for the intercept."""
     rows = GeneRows.of(layout, values, weights)
     products, seen = Products.of(layout, rows), rows.weights > 0
-    best = best_splits(layout, products)
+    best = best_splits(layout, products, thorough)
     at = Criterion(layout, products, Prior.flat(*best.splits.shape), best.splits)
     hypotheses, n_values = Inference(at, rows.rough), seen.sum(axis=1)
     at_mean_weight = ratio(n_values, rows.weights.sum(axis=1))

@@ -37,15 +37,15 @@ class Minimum(ByGene):
     converged: Mask
 
 
-def best_splits(layout: Layout, products: Products) -> Minimum:
+def best_splits(layout: Layout, products: Products, thorough: bool) -> Minimum:
     """REML's splits.
 
     A small, unbalanced study can have two maxima, with a term present at one and absent at the other. So
-    where the likelihood is flat, the search starts again with each term switched off, or on.
+    where the likelihood is flat, a `thorough` search starts again with each term switched off, or on.
     """
     flat = Prior.flat(*products.level_weight.shape)
     best = descend(layout, products, flat, first_splits(layout, products))
-    for k in range(len(layout.terms)):
+    for k in range(len(layout.terms) if thorough else 0):
         genes = np.flatnonzero(best.curvature[:, k] < _SHARP)
         start = best.splits[genes]
         start[:, k] = np.where(start[:, k] > _PRESENT, 0, _FAR_SPLIT)
