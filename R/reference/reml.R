@@ -47,7 +47,7 @@ expected_information <- function(fit, ratios) {
 }
 
 # The fit at the posterior mode, in lmerTest's slots, so that lmerTest tests it. The size of the variance,
-# residual * (1 + sum(in_size * ratios)), has limma's prior, and each log(1 + level_weight * ratio) a normal one.
+# residual * (1 + sum(in_size * ratios)), has limma's prior. Each log(1 + level_weight * ratio) is normal.
 at_posterior_mode <- function(fit, prior, level_weight, in_size) {
   deviance <- update(fit, devFunOnly = TRUE)
   state <- environment(deviance)
@@ -87,9 +87,10 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size) {
 reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
   fit <- lmer_fit(model, rows, ratios, nearest = !is.null(prior))
   terms <- term_order(fit, model)
+  groups <- model$groups[terms]
   weighted <- rows$w. * as.matrix(rows[model$z[terms]])^2
-  n_levels <- mapply(function(k, used) length(unique(rows[used, model$groups[k]])), terms, asplit(weighted > 0, 2))
-  repeated <- vapply(model$groups[terms], function(group) anyDuplicated(model$table[[group]]) > 0, TRUE)
+  n_levels <- mapply(function(x, used) length(unique(x[used])), rows[groups], asplit(weighted > 0, 2))
+  repeated <- vapply(groups, function(group) anyDuplicated(model$table[[group]]) > 0, TRUE)
   in_size <- colMeans(weighted) / ifelse(repeated, 3, 1)
   size <- function(x) x[length(x)]^2 * (1 + sum(in_size * x[-length(x)]^2))
   at <- c(fit@theta, fit@sigma)
@@ -103,7 +104,8 @@ reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
     fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size)
   }
   kept <- setdiff(seq_len(ncol(rows$X.)), attr(lme4::getME(fit, "X"), "col.dropped"))
-  each <- do.call(rbind, lapply(seq_len(ncol(vectors)), function(k) lmerTest::contest1D(fit, vectors[kept, k])))
+  contrast <- function(k) lmerTest::contest1D(fit, vectors[kept, k])
+  each <- do.call(rbind, lapply(seq_len(ncol(vectors)), contrast))
   together <- if (!is.null(joint)) lmerTest::contestMD(fit, t(joint[kept, ]))
   c(found, list(
     log2fc = each$Estimate, se = each$`Std. Error`, df = each$df,

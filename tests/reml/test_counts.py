@@ -10,7 +10,7 @@ from reml.mixed_studies import study
 import pyquantbio as pqb
 from pyquantbio._methods.reml import genes
 from pyquantbio.errors import PyQuantBioWarning
-from pyquantbio.stats.reml.summed_cells import log_levels
+from pyquantbio.stats.summed_cells import log_levels
 
 
 def rates(tables):
