@@ -47,7 +47,7 @@ def fit_checks(observed: ObservedSamples, derived: Collection[str]) -> Iterator[
         return
     names, tested = observed.obs.index[rows], observed.design is not None
     if tested:  # the marker method allows for a shift
-        yield _shift(sample_fit.shifts(logs), names)
+        yield _shift(sample_fit.shifts(logs), names, observed.data.kind == "counts")
     fit = sample_fit.OrdinaryFit.of(logs, observed.model[rows]).varying()
     if fit.df >= _FEWEST_DF and fit.values.shape[1] >= _FEWEST_GENES:
         yield _outliers(pd.Series(fit.noise_ratios(), names).dropna())
@@ -78,7 +78,7 @@ def _well_measured(observed: ObservedSamples) -> tuple[Codes, Floats]:
     return rows, logs[np.ix_(rows, quality.evenly(genes, _MOST_GENES))]
 
 
-def _shift(shifts: Floats, names: pd.Index) -> Check:
+def _shift(shifts: Floats, names: pd.Index, of_counts: bool) -> Check:
     span = np.ptp(shifts)
     if span <= _LARGEST_SHIFT:
         said = f"The typical gene differs by at most {max(2**span - 1, 0.01):.0%} between any two samples."
@@ -86,9 +86,14 @@ def _shift(shifts: Floats, names: pd.Index) -> Check:
     high, low, centre = shifts.argmax(), shifts.argmin(), np.median(shifts)
     order = np.argsort(-np.abs(shifts - centre), kind="stable")
     far = order[np.abs(shifts - centre)[order] > _LARGEST_SHIFT / 2]
+    advice = "the samples are not on one scale: normalise them with pp.normalize, or read counts as counts"
+    if of_counts:
+        advice = (
+            "their scaling factors do not suit the well-measured genes, as can happen among many zeros: leave "
+            "out the shallowest samples, or choose other factors"
+        )
     message = (
-        f"The typical gene is {2**span:.2g} times as high in {names[high]} as in {names[low]}, so the "
-        "samples are not on one scale: normalise them with pp.normalize, or read counts as counts."
+        f"The typical gene is {2**span:.2g} times as high in {names[high]} as in {names[low]}, so {advice}."
     )
     return Check(False, SHIFT, message, tuple(names[far]))
 

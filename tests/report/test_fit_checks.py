@@ -111,6 +111,14 @@ def test_unscaled_depth_fails_as_a_shift_and_as_a_one_sided_result(real):
     assert "are higher in deep" in found["One-sided results"].message
 
 
+def test_size_factors_that_do_not_suit_the_counts_are_blamed():
+    adata = pqb.datasets.simulate_counts(n_genes=1000, rng=0)
+    adata.obs["sizeFactor"] = adata.layers["counts"].sum(axis=1) * np.r_[2, np.ones(7)]
+    check = failures(pqb.tl.limma(adata, "condition", copy=True))["Shifts between samples"]
+    assert check.suspects == (adata.obs_names[0],)
+    assert "scaling factors do not suit" in check.message
+
+
 def test_each_fault_of_simulated_arrays_fails_its_own_check(arrays):
     rng, batch = np.random.default_rng(1), np.arange(12) < 4
 

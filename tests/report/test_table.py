@@ -173,6 +173,12 @@ def test_paper_has_every_column_and_says_which_rows(paired, opened, tmp_path):
         assert all(text in printed for text in page.column(title))
     assert printed.count("=kinase") >= 15
     assert "Download" not in printed
+    page.select_option("#size", "250")
+    page.pdf(path=tmp_path / "page.pdf", format="A4")
+    sheets = [sheet.extract_text() for sheet in pypdf.PdfReader(tmp_path / "page.pdf").pages]
+    with_rows = [text for text in sheets if "=kinase" in text]
+    assert len(with_rows) > 2
+    assert all("Result" in text and "Q-value" in text for text in with_rows)
 
 
 def test_without_scripts_the_first_rows_show(paired, opened):

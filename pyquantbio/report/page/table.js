@@ -14,6 +14,13 @@ function strip(column, row) {
   return element("div", {}, ...squares);
 }
 
+// A narrow column may break a name such as Adrenal.Gland at its joints.
+function content(column, row) {
+  if (column.kind === "strip") return [strip(column, row)];
+  const text = shownText(column, row);
+  return column.kind === "words" ? text.split(/(?<=[._])/).flatMap((piece) => [piece, element("wbr")]) : [text];
+}
+
 // Empty fields come last in both directions, and ties keep their rank.
 function sortedRows(keys, descending) {
   const empty = (row) => keys[row] === "" || Number.isNaN(keys[row]);
@@ -135,7 +142,7 @@ class GeneTable {
     const about = [genes.ids?.[gene] !== genes.names[gene] && genes.ids?.[gene], ...genes.notes.map(({ values }) => values[gene])];
     const name = element("td", { className: "name" }, element("button", { type: "button" }, genes.names[gene]));
     name.append(element("small", {}, about.filter(Boolean).join(" · ")));
-    const fields = view.columns.map((column) => element("td", { className: classOf(column) }, (column.kind === "strip" ? strip : shownText)(column, row)));
+    const fields = view.columns.map((column) => element("td", { className: classOf(column) }, ...content(column, row)));
     const line = element("tr", {}, name, element("td", { className: "result" }, pill(callOf(view, gene))), ...fields);
     line.dataset.gene = gene;
     return line;
