@@ -104,7 +104,8 @@ def _samples(subject: Subject, checks: list[Check], opening: int) -> Iterator[Pl
         )
     failed = [check for check in checks if not check.ok and check.subset == shown.subset]
     where = "" if shown.subset is None else f", in {shown.subset}"
-    yield from ((title + where, *rest) for title, *rest in _of_one_subset(shown, failed))  # type: ignore[misc]
+    for title, caption, draw in _of_one_subset(shown, failed):
+        yield title + where, caption, draw
 
 
 def _of_one_subset(shown: ObservedSamples, failed: list[Check]) -> Iterator[Plan]:

@@ -68,13 +68,13 @@ def _well_measured(observed: ObservedSamples) -> tuple[Codes, Floats]:
         return rows, logs[rows, :0]
     if sizes is None:
         logs = sample_fit.without_gaps(logs[rows])
-        level = np.median(logs, axis=0)
-        enough = observed.data.centred or logs.shape[1] < 2 * _FEWEST_GENES
-        genes = np.flatnonzero(enough | (level >= np.median(level) if len(level) else False))
+        genes = np.argsort(-np.median(logs, axis=0), kind="stable")
+        if not observed.data.centred:  # the brighter half
+            genes = genes[: max(len(genes) // 2, _FEWEST_GENES)]
         return rows, logs[:, quality.evenly(genes, _MOST_GENES)]
     share = np.median(values.dense(observed.matrix[:, observed.spots])[rows] / sizes[rows, None], axis=0)
     rows = rows[sizes[rows] * np.sort(share)[-_FEWEST_GENES] >= _FEWEST_COUNTS]
-    genes = np.flatnonzero(share * sizes[rows].min(initial=np.inf if len(rows) else 0) >= _FEWEST_COUNTS)
+    genes = np.flatnonzero(share * sizes[rows].min(initial=sizes.max()) >= _FEWEST_COUNTS)
     return rows, logs[np.ix_(rows, quality.evenly(genes, _MOST_GENES))]
 
 
@@ -89,8 +89,8 @@ def _shift(shifts: Floats, names: pd.Index, of_counts: bool) -> Check:
     advice = "the samples are not on one scale: normalise them with pp.normalize, or read counts as counts"
     if of_counts:
         advice = (
-            "their scaling factors do not suit the well-measured genes, as can happen among many zeros: leave "
-            "out the shallowest samples, or choose other factors"
+            "their scaling factors do not suit the well-measured genes, as can happen among many zeros: "
+            "leave out the shallowest samples, or choose other factors"
         )
     message = (
         f"The typical gene is {2**span:.2g} times as high in {names[high]} as in {names[low]}, so {advice}."

@@ -178,7 +178,7 @@ def test_paper_has_every_column_and_says_which_rows(paired, opened, tmp_path):
     sheets = [sheet.extract_text() for sheet in pypdf.PdfReader(tmp_path / "page.pdf").pages]
     with_rows = [text for text in sheets if "=kinase" in text]
     assert len(with_rows) > 2
-    assert all("Result" in text and "Q-value" in text for text in with_rows)
+    assert all("Result" in text and "Mean" in text for text in with_rows)
 
 
 def test_without_scripts_the_first_rows_show(paired, opened):

@@ -57,7 +57,7 @@ class GeneTable {
     ];
     const headers = this.headings.map((heading) => {
       const button = heading.keys && element("button", { type: "button", onclick: () => this.sortBy(heading) }, heading.title);
-      return (heading.header = element("th", { scope: "col", className: heading.className }, button || heading.title));
+      return (heading.header = element("th", { scope: "col", abbr: heading.title, className: heading.className }, button || heading.title));
     });
     byId("table").tHead.rows[0].replaceChildren(...headers);
     byId("legend").replaceChildren(...view.columns.flatMap(({ title, help }) => [element("strong", {}, `${title}: `), `${help} `]));
