@@ -18,6 +18,7 @@ from pyquantbio.stats.arrays import Floats
 # The number of cells in a row of sums, as pp.pseudobulk, scanpy and decoupler call it.
 _SUMMED = ("n_cells", "n_obs_aggregated", "psbulk_cells", "psbulk_n_cells")
 _FEWEST_CELLS = 30
+_FEWEST_COUNTS_OF_A_CELL = 20
 _GENES_TO_JUDGE_SCALING = 40
 
 
@@ -102,7 +103,8 @@ def _x_is_log_of_counts(adata: AnnData) -> bool:
     if adata.X is None:
         return True
     counts, logs = values.samples(adata.layers[values.COUNTS], adata.X)
-    return evidence.are_logs_of(counts, logs) and not _were_overwritten(counts)
+    is_copy = np.array_equal(counts, logs) and counts.max() > values.LARGEST_LOG2 and (counts % 1 > 0).any()
+    return bool(is_copy or evidence.are_logs_of(counts, logs)) and not _were_overwritten(counts)
 
 
 def _were_overwritten(counts: Floats) -> bool:
@@ -199,7 +201,8 @@ def _logs(adata: AnnData, layer: str | None, sample: Floats, base: LogBase, two_
 
 
 def _check_logged(layer: str | None, sample: Floats) -> None:
-    values.check_log_scale(np.nanmax(sample, initial=0), place(layer))
+    advice = "Counts with fractions belong in a layer named 'counts'. Log-transform anything else."
+    values.check_log_scale(np.nanmax(sample, initial=0), place(layer), advice)
     if evidence.are_scaled_counts(sample):
         raise values.NotLogsError(
             f"The values in {place(layer)} are counts that were scaled for depth, but not logged. Use the "
@@ -236,7 +239,7 @@ def _scaled(layer: str | None) -> InputError:
 
 def _weights(adata: AnnData, logs: Any) -> Any:
     """None also where every value that is left has weight 1, as after normalising with 0 and 1."""
-    weights = adata.layers.get(values.WEIGHT, adata.layers.get("weights"))
+    weights = next((adata.layers[name] for name in values.WEIGHTS if name in adata.layers), None)
     if isinstance(weights, np.ndarray) and isinstance(logs, np.ndarray):
         return None if ((weights == 1) | np.isnan(logs)).all() else weights
     return weights
@@ -251,8 +254,17 @@ def _rough_counts(sample: Floats, base: float) -> Floats | None:
 
 
 def _are_cells(adata: AnnData, sample: Floats, counts: Floats | None) -> bool:
-    """Many rows, with either a few molecules of the typical gene, or hardly any genes."""
-    if adata.n_obs < _FEWEST_CELLS or any(name in adata.obs for name in _SUMMED) or not (sample > 0).any():
+    """Many rows, with either a few molecules of the typical gene, or well-expressed genes that drop out."""
+    if adata.n_obs < _FEWEST_CELLS or not (sample > 0).any() or _are_sums(adata.obs, counts):
         return False
     shallow = counts is not None and np.median(counts[counts > 0]) <= 5 and np.median(counts.sum(1)) < 1e5
-    return bool(shallow or (adata.n_obs >= 200 and (sample == 0).mean() > 0.7))
+    return bool(shallow or (adata.n_obs >= 200 and evidence.have_dropouts(sample)))
+
+
+def _are_sums(obs: pd.DataFrame, counts: Floats | None) -> bool:
+    """Cells may carry their sample's number of cells: many share it, and it is too large for their counts."""
+    n_cells = cells_in_sums(obs)
+    if n_cells is None or counts is None:
+        return any(name in obs for name in _SUMMED)
+    shared = len(np.unique(n_cells)) * _FEWEST_CELLS <= len(obs)
+    return not (shared and np.median(counts.sum(axis=1)) < _FEWEST_COUNTS_OF_A_CELL * np.median(n_cells))

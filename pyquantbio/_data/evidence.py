@@ -22,6 +22,8 @@ _FEWEST_TO_CALL_COUNTS = 1000
 _FAINTEST_INTENSITY = 1000
 _FAINTEST_ABOVE_ZERO = math.log2(100)
 _FEWEST_GENES_TO_CALL_SCALED = 10
+# Real cells have 0.3 to 0.5, and bulk samples of 200,000 reads about 0.01.
+_DROPOUTS = 0.15
 
 
 def are_counts(sample: Floats, size: int = _FEWEST_TO_CALL_COUNTS) -> bool:
@@ -164,6 +166,13 @@ def have_moved_zeros(sample: Floats) -> bool:
     repeated = (floor < 0) & ((sample == floor).sum(axis=0) > max(2, len(sample) / 3))
     distinct = len(np.unique(floor[repeated]))
     return distinct >= max(_FEWEST_GENES_TO_CALL_SCALED, repeated.sum() / 4) and repeated.mean() > 0.3
+
+
+def have_dropouts(sample: Floats) -> bool:
+    """Whether the genes in the upper half of one row are often zero in others, as they are in cells."""
+    rows = sample[(sample > 0).any(axis=1)]
+    upper = rows >= np.nanmedian(np.where(rows > 0, rows, np.nan), axis=1, keepdims=True)
+    return bool(np.average((rows == 0).mean(axis=0), weights=upper.sum(axis=0)) > _DROPOUTS)
 
 
 def are_centred(sample: Floats) -> bool:

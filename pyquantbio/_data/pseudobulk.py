@@ -30,7 +30,8 @@ def summed(adata: AnnData, data: Data, columns: Sequence[str]) -> AnnData:
     """
     unit = units(adata.obs, columns)
     counts = count_sums(data, unit, int(unit.max()) + 1)
-    obs = _unit_facts(adata.obs[unit >= 0], unit[unit >= 0], columns)
+    rows = adata.obs.drop(columns=[N_CELLS], errors="ignore") if data.cells else adata.obs
+    obs = _unit_facts(rows[unit >= 0], unit[unit >= 0], columns)
     if data.size_factors is not None and not data.cells:
         obs[depth.EFFECTIVE_SIZE] = np.bincount(unit[unit >= 0], data.size_factors[unit >= 0])
     return AnnData(counts, obs=obs, var=adata.var.copy(), layers={values.COUNTS: counts})
@@ -101,7 +102,8 @@ def _unit_facts(cells: pd.DataFrame, unit: Codes, columns: Sequence[str]) -> pd.
     one_row = per_level(unit, np.arange(len(unit)))
     facts = {}
     for name, column in cells.drop(columns=[N_CELLS, *depth.SIZE_COLUMNS], errors="ignore").items():
-        if nested(unit, pd.factorize(column)[0]):
+        hashable = column.map(str, na_action="ignore") if column.dtype == object else column
+        if nested(unit, pd.factorize(hashable)[0]):
             facts[name] = column.array[one_row]
             if isinstance(column.dtype, pd.CategoricalDtype):
                 facts[name] = facts[name].remove_unused_categories()

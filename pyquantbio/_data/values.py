@@ -22,6 +22,7 @@ UNNORMALIZED = "unnormalized"
 WITH_EFFECTS = "with_effects"
 COUNTS = "counts"
 WEIGHT = "weight"
+WEIGHTS = (WEIGHT, "weights")  # the second is limma's spelling
 BATCH_REMOVED = "batch_removed"
 
 BLOCK_VALUES = 4_000_000
@@ -33,6 +34,7 @@ _RUNS = 8
 _SAMPLED_ROWS = 64
 _SAMPLED_COLUMNS = 2000
 _SAMPLED_VALUES = 250_000
+_READ_AGAIN = 'Read them with scale="linear" or scale="counts", or log-transform them.'
 
 
 class NotLogsError(InputError):
@@ -135,13 +137,12 @@ def load_annotations(adata: AnnData) -> None:
             setattr(adata, axis, table.to_memory())
 
 
-def check_log_scale(largest_log2: float, where: str = "X") -> None:
+def check_log_scale(largest_log2: float, where: str = "X", advice: str = _READ_AGAIN) -> None:
     """Refuse linear values or raw counts, given the largest value after conversion to log2."""
     if largest_log2 > LARGEST_LOG2:
         raise NotLogsError(
             f"The values in {where} are too large for logarithms (up to {largest_log2:,.0f} in log2): they "
-            'look like linear values or raw counts. Read them with scale="linear" or scale="counts", or '
-            "log-transform them."
+            f"look like linear values or raw counts. {advice}"
         )
 
 

@@ -73,6 +73,18 @@ class Request:
         factors = [variable.column for variable in formula.variables if variable.is_factor(levels)]
         return list(dict.fromkeys(factors + formula.grouping + technical_columns(obs)))
 
+    def only_adjusts_for(self, column: str, obs: pd.DataFrame) -> bool:
+        """Whether the column is a mere covariate: neither tested, nor a random slope."""
+        formula = self.formula(obs)
+        if self.design is None or self.contrasts is None:
+            tested = [variable for term in formula.terms[-1:] for variable in term]
+        else:
+            texts = (
+                self.contrasts.values() if isinstance(self.contrasts, Mapping) else as_list(self.contrasts)
+            )
+            tested = [each for each in formula.variables if any(each.name in str(text) for text in texts)]
+        return column not in [variable.column for variable in (*tested, *formula.slopes)]
+
     def settled(self, obs: pd.DataFrame) -> "Request":
         """The request with its factors and the order of their levels decided, for any part of these rows."""
         if self.levels is not None:

@@ -7,7 +7,7 @@ from anndata import AnnData
 from pyquantbio._data.description import describe
 from pyquantbio._design import Request, build
 from pyquantbio._methods.henderson.suitability import why_not_henderson
-from pyquantbio._methods.study import Rows, columns_of_subsets
+from pyquantbio._methods.study import Rows, columns_of_subsets, hides_counts
 from pyquantbio.errors import InputError
 
 
@@ -20,6 +20,8 @@ def why_reml(
     columns_of_subsets(adata.obs, request, by)
     if data.kind == "counts":
         return "the values are counts"
+    if layer is None and hides_counts(data):
+        return "the values are logs of counts"
     if data.cells and data.has_counts and request.formula(adata.obs).grouping:
         return "the values are logs of cells' counts, which are summed for each unit"
     for _, rows in Rows(adata, data).subsets(by):

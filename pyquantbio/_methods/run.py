@@ -15,7 +15,14 @@ from pyquantbio._data.pseudobulk import N_CELLS
 from pyquantbio._data.shift import check_no_shift, empty_rows
 from pyquantbio._design import Request, build
 from pyquantbio._design.units import check_no_forgotten_unit
-from pyquantbio._methods.study import Rows, Study, columns_of_subsets, rows_to_test, stored_sums
+from pyquantbio._methods.study import (
+    Rows,
+    Study,
+    columns_of_subsets,
+    rows_to_test,
+    stored_counts,
+    warn_of_unlabelled,
+)
 from pyquantbio._record import steps
 from pyquantbio._results import store
 from pyquantbio._results.schema import UNEXPRESSED, Part, Result
@@ -59,6 +66,7 @@ def run_test(
     request = request.settled(adata.obs)
     subset_columns = columns_of_subsets(adata.obs, request, by)
     whole = rows_to_test(adata, request, subset_columns, layer, log_base, keep_logs)
+    warn_of_unlabelled(adata.obs, subset_columns)
     empty = _empty_samples(whole)
 
     masks = dict(whole.subsets(by))
@@ -102,16 +110,17 @@ def run_test(
         "own_filter": genes is not None,
         "facts": {name: fact for name, fact in parts[0].facts.items() if _reads_as_words(fact)},
     }
+    weighted = [steps.matrix_slot(name) for name in values.WEIGHTS if name in adata.layers]
     in_r = [*packages, *["edgeR"] * (data.kind == "counts")]
     adata = steps.to_change(adata, copy)
     store.write(
         adata,
         Result(key, name, shared | dict(params), parts, shown, gene),
-        reads=[steps.matrix_slot(read.layer)],
+        reads=[steps.matrix_slot(read.layer), *weighted[:1]],
         labels=[*request.columns(adata.obs), *subset_columns],
         versions=bridge.versions(*in_r) if in_r else {},
         row_weights=None if whole.summed_by else _row_weights(ready, parts, masks, empty),
-        beside=stored_sums(whole, key),
+        beside=stored_counts(whole, key),
     )
     return adata if copy else None
 

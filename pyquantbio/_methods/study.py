@@ -1,6 +1,7 @@
 """What a test is fitted to: samples, their values and their design, for each subset of ``by=``."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,18 +13,21 @@ from pyquantbio._data import layout, values
 from pyquantbio._data.counts import ScaledCounts
 from pyquantbio._data.declared import declared
 from pyquantbio._data.description import Data, describe, describe_logs
-from pyquantbio._data.pseudobulk import summed, units
+from pyquantbio._data.log_base import place
+from pyquantbio._data.pseudobulk import count_sums, summed, units
+from pyquantbio._data.shift import empty_rows
 from pyquantbio._design import Design, Request, build
 from pyquantbio._record.steps import Step
 from pyquantbio._results import store
 from pyquantbio._results.schema import UNEXPRESSED, Part
-from pyquantbio.errors import InputError
+from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.stats.arrays import Mask
 from pyquantbio.stats.factors import n_levels
 
 MOST_SUBSETS = 500
-# A measurement that this many cells share, such as a dose, describes their sample.
+# A measurement describes a sample, as a dose does, if cells share it and a unit has few values of it.
 _CELLS_FOR_EACH_VALUE = 5
+_VALUES_FOR_EACH_UNIT = 50
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Study:
 
 @dataclass(frozen=True)
 class Rows:
-    """Samples with their values. Sums of cells have the columns of their units, and the cells' `source`."""
+    """Samples with their values. Sums of cells have the columns of their units.
+
+    `source` describes the user's matrix, where `data` are counts that were summed or worked back from it.
+    """
 
     samples: AnnData
     data: Data
@@ -98,25 +105,48 @@ def rows_to_test(
             adata, describe_logs(adata, layer=layer, log_base=log_base) if data.kind == "counts" else data
         )
     if not data.cells:
-        return Rows(adata, data)
+        return _as_counts(adata, data) if layer is None else Rows(adata, data)
     if data.has_counts and (columns := _unit_columns(adata.obs, request)):
+        warn_of_unlabelled(adata.obs, columns)
         return replace(_of_sums(summed(adata, data, [*by, *columns]), [*by, *columns]), source=data)
     return Rows(
         adata, describe_logs(adata, layer=layer, log_base=log_base) if data.kind == "counts" else data
     )
 
 
-def stored_sums(rows: Rows, key: str) -> dict[tuple[str, ...], Any]:
-    """The slots that keep the sums of cells, so that nothing later has to read the cells again."""
-    if rows.summed_by is None:
+def warn_of_unlabelled(obs: pd.DataFrame, columns: list[str]) -> None:
+    """For the rows that are left out before a design is built."""
+    gaps = obs[columns].isna()
+    if n_rows := int(gaps.any(axis=1).sum()):
+        names = listing(map(repr, gaps.columns[gaps.any()]))
+        warn(f"{n_rows:,} of {len(obs):,} rows were left out, for lack of a value in {names}.")
+
+
+def hides_counts(data: Data) -> bool:
+    """Whether samples hold logs of counts that run down to zero, and no normalisation of them was chosen.
+
+    Tested as logs, their faint genes would differ wherever the depth does.
+    """
+    if data.kind == "counts" or not data.has_counts or data.cells or data.weights is not None:
+        return False
+    return not data.normalized and bool((values.samples(data.matrix)[0] == 0).any())
+
+
+def stored_counts(rows: Rows, key: str) -> dict[tuple[str, ...], Any]:
+    """The slots that keep the counts that a test made, so that nothing later has to make them again."""
+    if rows.source is None:
         return {}
-    obs, counts = rows.samples.obs, np.asarray(rows.data.matrix).T
-    obs = obs.astype({name: "category" for name, column in obs.items() if column.dtype.kind in "OUT"})
-    whole = counts.astype(np.uint32)
-    return {
-        ("varm", f"{key}_counts"): whole if (whole == counts).all() else counts,
-        ("uns", f"{key}_units"): obs,
-    }
+    counts = np.asarray(rows.data.matrix)
+    counts = whole if ((whole := counts.astype(np.uint32)) == counts).all() else counts
+    if rows.summed_by is None:
+        return {("layers", f"{key}_counts"): counts}
+    obs = rows.samples.obs.copy()
+    for name, column in obs.items():  # as h5ad can store them, whatever the cells' columns held
+        if column.dtype.kind not in "biuf" and column.dtype != "category":
+            labels = column.infer_objects().convert_dtypes()
+            is_plain = labels.dtype.kind in "biuf"
+            obs[name] = labels if is_plain else column.map(str, na_action="ignore").astype("category")
+    return {("varm", f"{key}_counts"): counts.T, ("uns", f"{key}_units"): obs}
 
 
 def studies(adata: AnnData, step: Step) -> list[Study]:
@@ -129,19 +159,38 @@ def studies(adata: AnnData, step: Step) -> list[Study]:
             counts, obs=adata.uns[f"{step.key}_units"].copy(), var=adata.var, layers={values.COUNTS: counts}
         )
         whole = _of_sums(sums, params["summed_by"])
+    elif ("layers", f"{step.key}_counts") in step.writes:
+        whole = Rows(adata, _described(adata, values.dense(values.matrix(adata, f"{step.key}_counts"))))
     else:
         read = describe if params.get("kind") == "counts" else describe_logs
         whole = Rows(adata, read(adata, layer=params["layer"], log_base=params["log_base"]))
     masks, found = dict(whole.subsets(params.get("by"))), []
     for part in result.parts:
-        rows = whole.taken(masks[part.subset] & ~whole.samples.obs_names.isin(part.facts.get("empty", [])))
+        empty = whole.samples.obs_names.isin(part.facts.get("empty", []))
+        if empty.any() and not whole.samples.obs_names.is_unique:
+            empty &= empty_rows(whole.data)
+        rows = whole.taken(masks[part.subset] & ~empty)
         design = build(rows.samples.obs, request)
-        found.append(Study(rows.samples, rows.data, design, _stored_counts(rows, design, part), part.subset))
+        found.append(Study(rows.samples, rows.data, design, _as_scaled(rows, design, part), part.subset))
     return found
 
 
 def _of_sums(sums: AnnData, columns: list[str]) -> Rows:
-    return Rows(sums, describe(sums, layer=values.COUNTS), columns)
+    return Rows(sums, replace(describe(sums, layer=values.COUNTS), cells=False), columns)
+
+
+def _as_counts(adata: AnnData, data: Data) -> Rows:
+    if hides_counts(data):
+        with suppress(InputError):  # only a sample of the rows proved to be counts
+            counts = count_sums(data, np.arange(adata.n_obs), adata.n_obs)
+            sentence = f"Counts, worked back from their logarithms in {place(data.layer)}."
+            return Rows(adata, _described(adata, counts), source=replace(data, sentence=sentence))
+    return Rows(adata, data)
+
+
+def _described(adata: AnnData, counts: Any) -> Data:
+    holder = AnnData(obs=adata.obs, var=adata.var[[]], layers={values.COUNTS: counts})
+    return replace(describe(holder, layer=values.COUNTS), cells=False)
 
 
 def _unit_columns(obs: pd.DataFrame, request: Request) -> list[str]:
@@ -150,16 +199,16 @@ def _unit_columns(obs: pd.DataFrame, request: Request) -> list[str]:
     formula, columns = request.formula(obs), request.labels(obs)
     if not formula.grouping:
         return []
-    covariates = [] if request.design else [part.column for term in formula.terms[:-1] for part in term]
+    most = min(len(obs) / _CELLS_FOR_EACH_VALUE, n_levels(units(obs, columns)) * _VALUES_FOR_EACH_UNIT)
     for column in [column for column in request.columns(obs) if column not in columns]:
-        if n_levels(units(obs, [*columns, column])) * _CELLS_FOR_EACH_VALUE <= len(obs):
+        if n_levels(units(obs, [*columns, column])) <= most:
             columns.append(column)
-        elif column not in covariates:
+        elif not request.only_adjusts_for(column, obs):
             return []
     return columns
 
 
-def _stored_counts(rows: Rows, design: Design, part: Part) -> ScaledCounts | None:
+def _as_scaled(rows: Rows, design: Design, part: Part) -> ScaledCounts | None:
     if "scaling" not in part.facts:
         return None
     expressed = np.asarray(part.tests[0].table["status"] != UNEXPRESSED)

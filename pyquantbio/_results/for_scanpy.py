@@ -33,7 +33,8 @@ def lists(result: Result, contrast: str | None, subset: str | None) -> Lists:
     tests = [test for _, test in chosen]
     directions = [test.direction for test in tests if test.direction]
     if len(directions) < len(tests) or len({reference for _, reference in directions}) > 1:
-        return Lists([test.name for test in tests], None, "zero", _side_by_side(tests))
+        of_groups = groupby if len(part.facts["groups"]) else None  # by which scanpy's plots split the rows
+        return Lists([test.name for test in tests], of_groups, "zero", _side_by_side(tests))
     groups, reference = [group for group, _ in directions], directions[0][1]
     if {*part.facts["groups"]} != {groups[0], reference}:
         return Lists(groups, groupby, reference, _side_by_side(tests))
