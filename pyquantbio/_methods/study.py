@@ -129,7 +129,8 @@ def hides_counts(data: Data) -> bool:
     """
     if data.kind == "counts" or not data.has_counts or data.cells or data.weights is not None:
         return False
-    return not data.normalized and bool((values.samples(data.matrix)[0] == 0).any())
+    zeros = values.samples(data.matrix)[0] == 0
+    return not data.normalized and bool(zeros[~zeros.all(axis=1)].any())
 
 
 def stored_counts(rows: Rows, key: str) -> dict[tuple[str, ...], Any]:

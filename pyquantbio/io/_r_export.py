@@ -12,6 +12,7 @@ from pyquantbio._data.declared import declared
 from pyquantbio._data.description import describe
 from pyquantbio._data.print_grid import blocks, print_grid
 from pyquantbio._record import steps
+from pyquantbio._results import store
 from pyquantbio.errors import InputError, check_choice, listing, warn
 from pyquantbio.io import _r_fits, _r_slides
 from pyquantbio.io._r_results import with_results
@@ -78,10 +79,12 @@ def _values(adata: AnnData, kind: str, log_base: float | None) -> dict[str, Any]
     assay, stored, factor = _scale(adata, kind, log_base)
     logs = in_memory(stored, keep_sparse=kind in _EXPERIMENTS)
     # A step's kept input means nothing without the record of steps, and would go stale in R.
+    tests = filter(store.is_test, steps.history(adata))
+    of_tests = [slot[1] for step in tests for slot in step.writes if slot[0] == "layers"]
     layers = {
         name: in_memory(layer, keep_sparse=kind in _EXPERIMENTS)
         for name, layer in adata.layers.items()
-        if name not in (None, values.UNNORMALIZED, values.WITH_EFFECTS)
+        if name not in (None, values.UNNORMALIZED, values.WITH_EFFECTS, *of_tests)
     }
     weights = _weights(adata, layers, layers.get("foreground", logs) if kind == "RGList" else logs)
     layers.pop(values.WEIGHT, None)

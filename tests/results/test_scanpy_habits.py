@@ -137,3 +137,13 @@ def test_scanpy_plots_contrasts_by_their_groups():
     pqb.tl.to_scanpy(samples)
     plot = sc.pl.rank_genes_groups_dotplot(samples, n_genes=2, dendrogram=False, return_fig=True)
     assert list(plot.categories) == [*"abc"]
+
+
+def test_logs_of_counts_give_one_answer_from_python_and_from_r(uneven_yeast, tmp_path):
+    logs = logged(uneven_yeast)
+    pqb.tl.limma(logs, "depth")
+    pqb.io.write_r(logs, tmp_path / "logs.rds", kind="ExpressionSet")
+    back = pqb.io.read_r(tmp_path / "logs.rds")
+    assert "limma_counts" not in back.layers
+    expected = pqb.get.results(logs)["t"].sort_index()
+    np.testing.assert_allclose(t_of(pqb.tl.limma, back, "depth"), expected, atol=1e-3)
