@@ -44,6 +44,14 @@ def test_moderation_gains_power_with_three_donors_in_each_group():
     assert power > alone + 0.3
 
 
+def test_a_panel_of_a_few_genes_is_not_moderated_along_a_trend():
+    adata = study(8)
+    before = pqb.tl.reml(adata, "group", random="donor", copy=True).varm["reml"]
+    adata.X += adata.X.mean(axis=0)[::-1] - adata.X.mean(axis=0)
+    pqb.tl.reml(adata, "group", random="donor")
+    np.testing.assert_allclose(adata.varm["reml"]["se"], before["se"], rtol=1e-6)
+
+
 def test_two_pairs_do_not_waste_twenty_unpaired_donors():
     adata = pqb.datasets.simulate_counts(n_genes=1000, n_donors=22, paired=True, log2fc=1, rng=0)
     donor, treated = adata.obs["donor"].cat.codes, adata.obs["condition"] == "treated"

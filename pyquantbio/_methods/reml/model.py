@@ -13,7 +13,7 @@ from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.reml.criterion import Prior
 from pyquantbio.stats.reml.fit import GeneTests, OwnFit, own_fit, tested
-from pyquantbio.stats.reml.prior import with_split_prior
+from pyquantbio.stats.reml.prior import GENES_FOR_A_TREND, with_split_prior
 
 # limma's prior may have infinite degrees of freedom. This many give the same variance to six digits.
 _MOST_PRIOR_DF = 1e7
@@ -74,13 +74,16 @@ def first_that_holds(cases: dict[str, Mask]) -> pd.Categorical:
     return pd.Categorical.from_codes(np.select(list(cases.values()), range(len(cases)), -1), list(cases))
 
 
+def trend_of(genes: WeightedGenes, usable: Mask) -> Floats | None:
+    """What the prior of the size follows. Nothing without random terms, as in limma's default."""
+    return genes.level if genes.layout.terms and usable.sum() >= GENES_FOR_A_TREND else None
+
+
 def _prior(genes: WeightedGenes, own: OwnFit, usable: Mask) -> Prior:
-    """Without random terms it is limma's. With them it follows the genes' levels, as their shares do."""
-    mixed = bool(genes.layout.terms)
-    size = moderated(np.where(usable, own.size, np.nan), own.size_df, genes.level if mixed else None)
+    size = moderated(np.where(usable, own.size, np.nan), own.size_df, trend_of(genes, usable))
     prior = Prior.flat(*own.splits.shape)
     prior.df[usable], prior.variance[usable] = min(size.df_prior, _MOST_PRIOR_DF), size.var_prior[usable]
-    if not mixed:
+    if not genes.layout.terms:
         return prior
     with one_blas_thread():
         return with_split_prior(genes.layout, genes.values, genes.weights, genes.level, own.splits, prior)

@@ -3,7 +3,7 @@ reml_genes <- function(step) {
   model <- mixed_model(as.formula(step$params$formula), sample_table(step$samples), step$scales)
   vectors <- if (is.null(step$vectors)) matrix(0, ncol(model$table$X.), 0) else step$vectors
   squeezed <- if (!is.null(step$sizes)) {
-    limma::squeezeVar(step$sizes[, 1], step$sizes[, 2], covariate = if (length(model$z)) step$sizes[, 3])
+    limma::squeezeVar(step$sizes[, 1], step$sizes[, 2], covariate = drop(step$level))
   }
   one_gene <- function(gene) {
     prior <- if (!is.null(squeezed)) {

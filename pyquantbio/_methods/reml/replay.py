@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from pyquantbio._design import Design
 from pyquantbio._methods.reml.genes import WeightedGenes
-from pyquantbio._methods.reml.model import Fitted
+from pyquantbio._methods.reml.model import Fitted, trend_of
 from pyquantbio._methods.reml.part import fit_design
 from pyquantbio._methods.reml.row_weights import term_scales, with_row_weights
 from pyquantbio._methods.reml.weights import weighted_genes
@@ -101,15 +101,17 @@ def given_genes(
         "weights": genes.weights[chosen],
         "ratios": fitted.own.ratios[chosen],
     }
-    given |= _given_prior(fitted, genes.level, chosen) if moderate else {}
+    given |= _given_prior(fitted, genes, chosen) if moderate else {}
     most_df = fitted.own.df[fitted.obstacle.isna()].sum() if moderate else np.inf
     return {"formula": design.formula, "most_df": most_df}, _not_empty(given)
 
 
-def _given_prior(fitted: Fitted, level: Floats, chosen: Codes) -> dict[str, Any]:
+def _given_prior(fitted: Fitted, genes: WeightedGenes, chosen: Codes) -> dict[str, Any]:
     usable = fitted.obstacle.isna()
+    level = trend_of(genes, usable)
     return {
-        "sizes": np.column_stack([fitted.own.size, fitted.own.size_df, level])[usable],
+        "sizes": np.column_stack([fitted.own.size, fitted.own.size_df])[usable],
+        "level": None if level is None else level[usable],
         "place_in_sizes": usable.cumsum()[chosen],
         "centre": fitted.prior.centre[chosen],
         "precision": fitted.prior.precision[chosen],

@@ -19,7 +19,7 @@ from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, times
 # Genes are taken evenly from all levels. In a large study each says more, and the prior matters less.
 _ENOUGH_GENES = 3000
 _MOST_VALUES = 4_000_000
-_GENES_FOR_A_TREND = 100
+GENES_FOR_A_TREND = 100
 _ROUNDS = 4
 _INNER_ROUNDS = 8
 _ROUGH_STEP = 0.2
@@ -33,8 +33,8 @@ def with_split_prior(
     ranked = ranked[np.argsort(level[ranked], kind="stable")]
     rank = np.zeros(len(level))
     rank[ranked] = np.linspace(-1, 1, len(ranked))
-    trend = np.vander(rank, 3 if len(ranked) >= _GENES_FOR_A_TREND else 1)
-    most = np.clip(_MOST_VALUES // layout.values_per_gene, _GENES_FOR_A_TREND, _ENOUGH_GENES)
+    trend = np.vander(rank, 3 if len(ranked) >= GENES_FOR_A_TREND else 1)
+    most = np.clip(_MOST_VALUES // layout.values_per_gene, GENES_FOR_A_TREND, _ENOUGH_GENES)
     genes = ranked[np.linspace(0, len(ranked) - 1, min(most, len(ranked))).round().astype(int)]
     products = Products.of(layout, GeneRows.of(layout, values[genes], weights[genes]))
     coefficients, precision = _estimate(layout, products, prior[genes], splits[genes], trend[genes])
