@@ -1,6 +1,6 @@
 """The test of every cell type, beside decoupler's pseudobulk with PyDESeq2. --quick is a smoke run.
 
-PyDESeq2 is timed on a sample of one type's genes, and scaled to the genes that decoupler keeps in all types.
+PyDESeq2 is timed on one type, and scaled to the genes that decoupler keeps in all types.
 """
 
 import sys
@@ -63,7 +63,7 @@ def theirs(cells: AnnData, design: str, n_timed: int) -> tuple[float, float, int
 
 def main(quick: bool) -> None:
     warnings.simplefilter("ignore")
-    n_cells, n_genes, n_timed = (4000, 2000, 40) if quick else (100_000, 20_000, 2000)
+    n_cells, n_genes, n_timed = (4000, 2000, 40) if quick else (100_000, 20_000, 20_000)
     print(
         "| Study | pyquantbio | decoupler | PyDESeq2 | Times as fast | Target | Genes tested, in all types |"
     )

@@ -1,4 +1,4 @@
-"""tl.reml beside dream, voomLmFit, PyDESeq2 and lmerTest. The peers are timed on a sample of the genes."""
+"""tl.reml beside dream, voomLmFit, PyDESeq2 and lmerTest. Those in R are timed on a sample of the genes."""
 
 import argparse
 import os
@@ -59,7 +59,10 @@ def simulated(n_donors: int, n_genes: int, n_batches: int = 8) -> AnnData:
 
 def counts_to_table(library: Path | None, part: int) -> None:
     adata = shock()
-    mine, genes = ours(adata, SHOCK, "timeT2", repeats=4), [2000 // part, 1500 // part, 150 // part + 10]
+    mine, genes = (
+        ours(adata, SHOCK, "timeT2", repeats=4),
+        [2000 // part, adata.n_vars // part, 150 // part + 10],
+    )
     some = adata[:, np.linspace(0, adata.n_vars - 1, genes[1]).astype(int)]
     on_some = pydeseq2_seconds(some, "~ patient + time", ["time", "T2", "T1"])
     peers = {

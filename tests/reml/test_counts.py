@@ -9,6 +9,8 @@ from reml.mixed_studies import study
 
 import pyquantbio as pqb
 from pyquantbio._methods.reml import genes
+from pyquantbio._methods.reml.sentences import SENTENCES
+from pyquantbio._record import steps
 from pyquantbio.errors import PyQuantBioWarning
 from pyquantbio.stats.summed_cells import log_levels
 
@@ -109,6 +111,9 @@ def test_workers_give_the_same_results(monkeypatch):
             pqb.tl.reml(cells, "condition", random="donor", by="cell_type")
         found.append(pqb.get.results(cells))
     pd.testing.assert_frame_equal(*found)
+    sentence = SENTENCES["reml"](steps.history(cells)[-1].params)
+    assert "numbers of cells" in sentence
+    assert "Law et al." not in sentence
     shares = pqb.get.variance_shares(cells)
     assert list(shares.columns) == ["subset", "condition", "donor", "pseudobulk", "residual"]
     assert len(shares) == 2 * len(pqb.get.variance_shares(cells, subset="type2")) == 600

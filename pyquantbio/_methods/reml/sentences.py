@@ -1,5 +1,6 @@
 """The mixed model, for a methods paragraph."""
 
+from pyquantbio._methods.reml.weights import PSEUDOBULK
 from pyquantbio._results.wording import FDR_SENTENCE, Params
 
 
@@ -9,7 +10,12 @@ def _reml(p: Params) -> str:
         f"Each gene was tested for {facts['hypothesis']} in the model {facts['terms']}, fitted by restricted "
         "maximum likelihood, with Satterthwaite's degrees of freedom (Kuznetsova et al. 2017)."
     ]
-    if p["kind"] == "counts":
+    if PSEUDOBULK in facts["random"]:
+        said.append(
+            "Log counts per million were corrected for the bias of small counts, centred on the typical "
+            "gene, and weighted by the noise expected from their counts and numbers of cells."
+        )
+    elif p["kind"] == "counts":
         said.append("Log counts per million had precision weights from the same model (Law et al. 2014).")
     if p["weights"]:
         said.append("Samples or units were weighted by their estimated precision where it clearly differed.")

@@ -15,5 +15,6 @@ axis of every array. The files build on each other in this order:
 - `search`: Newton's method for all genes at once.
 - `hypotheses`: contrasts and F tests, with Satterthwaite's degrees of freedom.
 - `prior`: what the genes have in common.
+- `shares`: how much of the variance each term explains.
 - `fit`: all of this for a batch of genes.
 """

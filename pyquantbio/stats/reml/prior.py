@@ -17,7 +17,7 @@ from pyquantbio.stats.reml.search import RIDGE, descend
 from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, times
 
 # Genes are taken evenly from all levels. In a large study each says more, and the prior matters less.
-_ENOUGH_GENES = 3000
+_ENOUGH_GENES = 1500
 _MOST_VALUES = 4_000_000
 GENES_FOR_A_TREND = 100
 _ROUNDS = 4
