@@ -50,7 +50,7 @@ def fit_checks(observed: ObservedSamples, derived: Collection[str]) -> Iterator[
         yield _shift(sample_fit.shifts(logs), names, observed.data.kind == "counts")
     fit = sample_fit.OrdinaryFit.of(logs, observed.model[rows]).varying()
     if fit.df >= _FEWEST_DF and fit.values.shape[1] >= _FEWEST_GENES:
-        yield _outliers(pd.Series(fit.noise_ratios(), names).dropna())
+        yield _outliers(pd.Series(fit.noise_ratios(), names).dropna(), fit.df)
         if tested:
             yield from _batches(
                 fit, observed.obs.iloc[rows].drop(columns=[*derived, *observed.terms], errors="ignore")
@@ -116,8 +116,9 @@ def _slide_shifts(observed: ObservedSamples) -> Iterator[Check]:
     yield Check(False, SHIFT, message, tuple(far))
 
 
-def _outliers(noise: pd.Series) -> Check:
-    far = noise[noise > _NOISIEST].sort_values(ascending=False, kind="stable")
+def _outliers(noise: pd.Series, df: int) -> Check:
+    # A few other samples can be unusually alike by chance.
+    far = noise[noise > _NOISIEST * (1 + 1 / df)].sort_values(ascending=False, kind="stable")
     if far.empty:
         said = (
             f"No sample strays from the model more than {max(noise.max(), 1):.1f} times as far as the rest."

@@ -80,6 +80,18 @@ def test_the_outliers_of_the_yeast_study_are_among_those_that_its_authors_droppe
     assert {"Snf2_rep06", "WT_rep21"} <= set(found["Outlying samples"].suspects) <= set(real["bad yeast"])
 
 
+@pytest.mark.parametrize(("second", "alarms"), [("Snf2", 1), ("WT", 5)])
+def test_how_often_small_sound_studies_raise_an_alarm(real, second, alarms):
+    yeast, rng, raised = real["clean yeast"], np.random.default_rng(0), 0
+    for _ in range(30):
+        first = rng.choice(yeast.obs_names[yeast.obs["condition"] == "WT"], 3, replace=False)
+        others = yeast.obs_names[yeast.obs["condition"] == second].difference(first)
+        small = yeast[[*first, *rng.choice(others, 3, replace=False)]].copy()
+        small.obs["condition"] = list("aaabbb")
+        raised += bool(failures(pqb.tl.limma(small, "condition", copy=True)))
+    assert raised <= alarms
+
+
 def test_swaps_in_real_studies_are_named(real):
     airway = pqb.tl.limma(exchanged(real["airway"], "dex", 2, 3), "dex", fixed="cell", copy=True)
     assert set(failures(airway)["Swapped samples"].suspects) == set(airway.obs_names[2:4])
