@@ -28,7 +28,7 @@ def fitted(adata, model="crossed", **options):
 
 def test_a_balanced_design_gives_hendersons_test():
     adata = pqb.datasets.simulate_counts(n_genes=200, n_donors=4, n_replicates=3, rng=0)
-    adata = ad.AnnData(adata.X, obs=adata.obs)
+    adata = ad.AnnData(adata.X + 1, obs=adata.obs)  # shifted, or tl.reml would recover the counts
     for test in (pqb.tl.reml, pqb.tl.henderson):
         test(adata, "condition", random="donor", log_base=2, **PLAIN)
     inside, columns = adata.varm["henderson_variance"][:, 0] > 0.01, ["F", "df_den", "pvalue", "var_residual"]
