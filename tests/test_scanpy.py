@@ -62,7 +62,7 @@ def test_two_groups_of_donors_give_the_t_test_of_donor_means():
     values = random.normal(5, 1, (8, 50))[donor] + random.normal(0, 1, (len(donor), 50))
     obs = pd.DataFrame({"donor": donor.astype(str), "dose": np.where(donor < 4, "ApoAI-/-", "1")})
     cells = ad.AnnData(values, obs=obs.rename(index=str))
-    pqb.tl.henderson(cells, "dose", random="donor")
+    pqb.tl.henderson(cells, "dose", random="donor", moderate=False, weights=None)
     pqb.tl.to_scanpy(cells, "henderson")
     ranked = sc.get.rank_genes_groups_df(cells, "ApoAI-/-").set_index("names").loc[cells.var_names]
     means = cells.to_df().groupby(donor).mean()

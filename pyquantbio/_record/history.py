@@ -49,8 +49,17 @@ class Step:
         return self.input.get(f"{axis}_order") == _hashed(getattr(adata, f"{axis}_names").tolist())
 
 
+def check_is_anndata(adata: object) -> None:
+    if not isinstance(adata, AnnData):
+        raise InputError(
+            f"This needs an AnnData, not a {type(adata).__name__}. Read a file with pqb.io, or use "
+            "anndata.AnnData(table), with samples in rows."
+        )
+
+
 def history(adata: AnnData) -> list[Step]:
     """The recorded steps, oldest first."""
+    check_is_anndata(adata)
     if RECORD not in adata.uns:
         return []
     record = adata.uns[RECORD]

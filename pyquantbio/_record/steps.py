@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from pyquantbio import __version__
 from pyquantbio._record import slots, sources
-from pyquantbio._record.history import FORMAT_VERSION, RECORD, Axis, names_seen, serialised
+from pyquantbio._record.history import FORMAT_VERSION, RECORD, Axis, check_is_anndata, names_seen, serialised
 from pyquantbio._record.history import Step as Step
 from pyquantbio._record.history import history as history
 from pyquantbio._record.slots import Slot as Slot
@@ -69,6 +69,7 @@ def changed_sources(adata: AnnData, step: Step) -> list[str]:
 
 def check_can_hold_results(adata: AnnData, copy: bool) -> None:
     """Refuse what anndata could do only by writing another file."""
+    check_is_anndata(adata)
     if adata.isbacked and (copy or adata.is_view):
         raise InputError(
             "A backed object cannot be copied, and a slice of one cannot hold results. Use the whole "

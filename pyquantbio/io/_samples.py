@@ -14,7 +14,8 @@ from pyquantbio.errors import listing, warn
 
 _DESIGN = ("array", "dye", "target")
 _MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#DIV/0!", "#NUM!", "#VALUE!")
-_QUANTITY = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d+)?)?")
+# 1E3 may be a well of a plate, but 1e-04 is how R writes a dose.
+_QUANTITY = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d+)?|[eE][-+]\d+)?")
 # Numbers under these headers name things: as a covariate, batch 3 would count three times batch 1.
 _LABEL = re.compile(
     r"(sample|slide|array|chip|batch|block|plate|lane|run|patient|donor|subject|individual|animal|mouse"

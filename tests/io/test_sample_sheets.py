@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import stock_r
 
+import pyquantbio as pqb
 from pyquantbio.errors import InputError, PyQuantBioWarning
 from pyquantbio.io import read_matrix
 from pyquantbio.io._sample_names import NameMatcher
@@ -105,3 +106,11 @@ def test_the_sheet_decides_which_columns_are_samples(read):
     assert list(adata.obs_names) == ["Start", "End"]
     np.testing.assert_array_equal(adata.X, [[1.5], [3.5]])
     assert list(adata.var.columns) == ["id", "logFC"]
+
+
+def test_doses_as_r_writes_them_are_numbers_and_wells_are_not(tmp_path):
+    (tmp_path / "t.csv").write_text("gene,a,b,c\ng,1.5,2.5,3.5\n")
+    (tmp_path / "s.csv").write_text("sample,dose,place\na,0,1E1\nb,1e-04,1E2\nc,1e+05,2E1\n")
+    obs = pqb.io.read_matrix(tmp_path / "t.csv", scale="log2", samples=tmp_path / "s.csv").obs
+    assert obs["dose"].tolist() == [0, 1e-4, 1e5]
+    assert obs["place"].tolist() == ["1E1", "1E2", "2E1"]

@@ -147,3 +147,9 @@ def test_logs_of_counts_give_one_answer_from_python_and_from_r(uneven_yeast, tmp
     assert "limma_counts" not in back.layers
     expected = pqb.get.results(logs)["t"].sort_index()
     np.testing.assert_allclose(t_of(pqb.tl.limma, back, "depth"), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("function", [*TESTS, pqb.get.results])
+def test_a_data_frame_is_refused_with_the_way_in(function):
+    with pytest.raises(InputError, match="needs an AnnData, not a DataFrame"):
+        function(pd.DataFrame([[1, 2]]), "condition")
