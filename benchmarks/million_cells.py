@@ -38,7 +38,11 @@ def write_cells(path: Path, n_cells: int) -> None:
     )
     block = sparse.csr_matrix(part.layers["counts"], dtype=np.float32)
     repeats = round(n_cells / part.n_obs)
-    obs = pd.concat([part.obs] * repeats, ignore_index=True).rename(index=str)
+    obs = pd.concat([part.obs.drop(columns="sample")] * repeats, ignore_index=True).rename(index=str)
+    # Each repeat passes its cells on to the next donor of their condition, so that sums hold distinct cells.
+    half, donor = N_DONORS // 2, obs["donor"].cat.codes.to_numpy()
+    moved = donor // half * half + (donor + np.arange(len(obs)) // part.n_obs) % half
+    obs["donor"] = pd.Categorical.from_codes(moved, obs["donor"].cat.categories)
     anndata.AnnData(obs=obs, var=part.var[[]]).write_h5ad(path)
     with h5py.File(path, "a") as file:
         group = file.create_group("X")
@@ -80,8 +84,8 @@ def main(sizes: list[int]) -> None:
             for name, words in COMMANDS.items():
                 run = measured([*PROGRAM, words[0], path, *words[1:]])
                 print(
-                    f"| {n_cells:,} | {size:.1f} GB | {reading:.1f} s | {summed:.1f} s | `{name}` | {run.seconds:.1f} "
-                    f"| {run.gigabytes:.2f} GB | {run.gigabytes_read / size:.2f} |",
+                    f"| {n_cells:,} | {size:.1f} GB | {reading:.1f} s | {summed:.1f} s | `{name}` "
+                    f"| {run.seconds:.1f} | {run.gigabytes:.2f} GB | {run.gigabytes_read / size:.2f} |",
                     flush=True,
                 )
 
@@ -96,9 +100,7 @@ def writing_for_r(n_cells: int) -> None:
                 anndata.read_h5ad("cells.h5ad")[:300].copy().write_h5ad("cells.h5ad")
             runs.append(measured([*PROGRAM, "convert", "cells.h5ad", "cells.rds", "--force"]))
         size, added = Path("cells.h5ad").stat().st_size / 1e9, runs[1].gigabytes - runs[0].gigabytes
-    print(
-        f"\nwrite_r of {size:.2f} GB: {runs[1].seconds:.1f} s, {added:.2f} GB, {added / size:.1f} times the matrix"
-    )
+    print(f"\nwrite_r of {size:.2f} GB: {runs[1].seconds:.1f} s, {added / size:.1f} times the matrix")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import difflib
 import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,10 +36,10 @@ class RWarning(PyQuantBioWarning):
 
 def warn(message: str, category: type[Warning] = PyQuantBioWarning) -> None:
     """Warn, pointing at the user's own line."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    # The outermost call into the package, since a library such as joblib may lie between two of its frames.
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+    outermost = max(level for level, file in enumerate(files, 1) if file.startswith(_PACKAGE))
+    warnings.warn(message, category, stacklevel=outermost + 1)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -149,6 +149,8 @@ def _model(samples: Any) -> str:
         f"Model: {part.facts['terms']}",
         f"Test: {part.facts['hypothesis']}",
     ]
+    if columns := result.params["summed_by"]:
+        lines.insert(1, f"Cells were summed for each combination of {', '.join(columns)}.")
     if "error_term" in part.facts and part.subset is None:
         df = test.table[["df_num", "df_den"]].median()
         lines.append(

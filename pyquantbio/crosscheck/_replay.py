@@ -98,11 +98,16 @@ def _plan(
     if changed := steps.changed_sources(source, step):
         return "differs", f"{changed[0]} changed after it"
     if not step.params.get("summed_by") and any(slots.content(source, slot) is None for slot in step.reads):
-        return "not checkable", "the values that it read are not in this object"
+        return (
+            "not checkable",
+            "its matrix is not here; in Python, set X to that of INPUT and call crosscheck.replay",
+        )
     try:
         jobs = JOBS[step.name](step, source, result, all_genes)
     except NotCheckableError as reason:
         return "not checkable", str(reason)
+    except InputError as refusal:  # of a later step's result, which this one is checked with
+        return "differs", str(refusal)
     return jobs if isinstance(jobs, list) else [jobs]
 
 
