@@ -56,7 +56,7 @@ def unequal_counted_cells(rng: np.random.Generator, n_genes: int) -> Null:
 
 
 def samples(rng: np.random.Generator, n_genes: int, sds: list[float], first: int, repeats: int = 1) -> Null:
-    """Donors with these SDs, the `first` of them in one group. Repeated measures share half their variance."""
+    """Donors with these SDs, the `first` of them in one group. Repeats share half their variance."""
     donor = np.repeat(np.arange(len(sds)), repeats)
     x = rng.standard_normal((len(donor), n_genes)) + rng.standard_normal((len(sds), n_genes))[donor]
     x *= 0.2 * np.outer(np.array(sds)[donor], gene_sds(rng, n_genes))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import anndata as ad
 import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
 
 import pyquantbio as pqb
 from pyquantbio._record.history import FORMAT_VERSION
@@ -32,3 +34,25 @@ def test_stored_results_open_and_still_agree_with_r(version, tmp_path):
             assert differing.quantity in ("t", "P.Value", "adj.P.Val", "B")
             assert "made with limma" in differing.note
         pqb.report.write(result, tmp_path / "report.html")
+
+
+def test_format_1_gives_its_stored_numbers_and_can_be_built_on():
+    samples = ad.read_h5ad(Path(__file__).parent / "1_samples.h5ad")
+    stored = {key: samples.varm[key].copy() for key in ("henderson", "limma")}
+    pqb.tl.to_scanpy(samples, "henderson")
+    pqb.tl.henderson(samples, "target", key_added="again", weights="arrays", moderate=False)
+    assert samples.uns["pyquantbio"]["format_version"] == FORMAT_VERSION
+    for key, table in stored.items():
+        assert_frame_equal(
+            pqb.get.results(samples, key).loc[table.index, table.columns], table, check_exact=True
+        )
+    assert_allclose(samples.varm["again"]["F"], stored["henderson"]["F"], rtol=1e-8)
+    pqb.tl.henderson(samples, "target")
+    assert "mixed_model" not in samples.varm
+
+
+def test_a_stored_test_of_cell_types_opens():
+    cells = ad.read_h5ad(Path(__file__).parent / "2_cells.h5ad")
+    assert pqb.get.results(cells, "reml")["subset"].value_counts().to_dict() == {"type1": 150, "type2": 150}
+    assert pqb.get.gene_sets(cells)["Direction"].tolist() == ["Up", "Up"]
+    assert pqb.get.markers(cells, group="type1")["marker_of"].iloc[0] == "type1"

@@ -84,7 +84,12 @@ def read(data: AnnData, key: str = "rank_markers") -> Ranking:
             raise InputError(f"{key!r} is a result of {step.name}. Use pqb.get.results for it.")
         slots = {name: f"{key}_{name}" for name in COLUMNS if ("varm", f"{key}_{name}") in step.writes}
         return Ranking(data, step, step.params["groups"], {name: data.varm[at] for name, at in slots.items()})
-    step = steps.require(data, "consensus", run="pqb.tl.markers or pqb.tl.rank_markers", same=["obs"])
+    run = "pqb.tl.markers or pqb.tl.rank_markers"
+    return of_comparisons(data, steps.require(data, "consensus", run=run, same=["obs"]))
+
+
+def of_comparisons(data: AnnData, step: steps.Step) -> Ranking:
+    """What the `step` of `tl.consensus` stored, whether or not it still holds."""
     columns = {name: data.var[name] for name in COLUMNS if ("var", name) in step.writes}
     for name, labels in labels_of(list(data.obs_names)).items():
         if name in columns:

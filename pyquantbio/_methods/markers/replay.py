@@ -14,7 +14,7 @@ from pyquantbio._methods.markers.columns import REASONS
 from pyquantbio._methods.markers.groups import Groups, read_groups
 from pyquantbio._methods.markers.pairs import SlideRatios
 from pyquantbio._methods.markers.profile import BY_GENE, Profile
-from pyquantbio._methods.markers.ranking import read
+from pyquantbio._methods.markers.ranking import of_comparisons, read
 from pyquantbio._methods.reml import replay as reml
 from pyquantbio._record import steps
 from pyquantbio._record.steps import Step
@@ -58,7 +58,8 @@ def _markers(step: Step, cmp: AnnData, result: AnnData, all_genes: bool) -> Job:
     params = step.params | {"quantile": 0.5, "max_misses": 0, "min_intensity_quantile": 0}
     if (consensus := steps.find(cmp, "consensus")) and consensus.saw(cmp, "obs"):
         params |= consensus.params
-        stored |= {name: column for name, column in read(cmp).columns.items() if name != "pvalue"}
+        columns = of_comparisons(cmp, consensus).columns
+        stored |= {name: column for name, column in columns.items() if name != "pvalue"}
         profile = Profile.of(cmp)
         given |= _given_profile(profile, np.append(profile.group, profile.others))
     return Job("markers", _SOURCES, params | _REASONS, given, stored)
