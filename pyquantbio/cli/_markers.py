@@ -22,6 +22,7 @@ def _numbers(context: click.Context, option: click.Parameter, text: str | None) 
 @_options.GROUPBY
 @_options.output("markers-NAME")
 @_options.NO_REPORT
+@_options.EXCEL
 @flag("--others", str, "A group to compare it with; repeat for more. [all]", multiple=True)
 @flag("--random", str, "The column of the donor, to test markers against; or say none.", multiple=True)
 @flag("--rank-by", click.Choice(["specificity", "score"]), "[specificity for sequencing data, else score]")
@@ -60,7 +61,8 @@ def markers(**options: Any) -> None:
     bridge.preload("limma", "quantreg")
     from pyquantbio.cli import _input, _output
 
-    groupby, group, report = options["groupby"], options["group"], not options["no_report"]
+    groupby, group = options["groupby"], options["group"]
+    written = {"report": not options["no_report"], "excel": options["excel"]}
     if not group and (unused := [name for name in _OF_ONE_GROUP if options[name] not in (None, ())]):
         raise InputError(f"--{unused[0].replace('_', '-')} is for the markers of one group. Add --group.")
     if options["random"] == ("none",):
@@ -72,9 +74,9 @@ def markers(**options: Any) -> None:
     _input.normalize(samples, options)
     if not group:
         pqb.tl.rank_markers(samples, groupby, **given_to(pqb.tl.rank_markers, options))
-        _output.publish(samples, None, folder, report=report)
+        _output.publish(samples, None, folder, **written)
         return
     result = pqb.tl.markers(samples, groupby, **given_to(pqb.tl.markers, options))
     if (given := given_to(pqb.tl.baselines, options)) or options["baselines"]:
         pqb.tl.baselines(result, **given)
-    _output.publish(result, samples, folder, report=report)
+    _output.publish(result, samples, folder, **written)
