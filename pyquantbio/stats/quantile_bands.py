@@ -11,7 +11,7 @@ absolute residuals. The first pilot is that of a location-scale model (He 1997),
     the central line + s(x) * (the quantile of residual / s).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ Solver = Callable[[Floats, Floats, list[int], Floats], Floats]
 
 _MOST_PILOT_STEPS = 8
 # A pilot is good enough once its next step would move it by less than this share of the band's reach.
-_SETTLED = 0.5
+_SETTLED = 0.7
 # Rounding moves a point this far off its line, relative to the largest response.
 _ROUNDING = 1e-11
 _LEAST_SPREAD = 0.05  # of its mean
@@ -52,24 +52,32 @@ class _Band(NamedTuple):
 
 def solve_exactly(design: Floats, y: Floats, quantiles: Floats, solver: Solver) -> Floats:
     """The coefficients, quantiles by terms, of `y` on `design` (terms by points, the intercept first)."""
-    problem = _Problem(design, y)
-    size = int(3 * np.sqrt(len(design) * problem.n / 2))
+    return solve_together([(design, y)], quantiles, solver)[0]
+
+
+def solve_together(regressions: Sequence[tuple[Floats, Floats]], quantiles: Floats, solver: Solver) -> Floats:
+    """`solve_exactly` for each design and y, in shared calls of the solver, which are dear."""
+    problems = [_Problem(design, y) for design, y in regressions]
     bands = {
-        index: problem.band(problem.first_line(quantile), quantile, size)
+        (place, index): problem.band(problem.first_line(quantile), quantile, problem.first_size)
+        for place, problem in enumerate(problems)
         for index, quantile in enumerate(quantiles.tolist())
     }
-    coefficients = np.full((len(quantiles), len(design)), np.nan)
+    coefficients, widening = np.full((len(problems), len(quantiles), len(problems[0].to_design)), np.nan), 1
     while bands:
         points = np.concatenate([band.points for band in bands.values()])
         sizes = [len(band.points) for band in bands.values()]
-        shifts = solver(points[:, :-1], points[:, -1], sizes, quantiles[list(bands)])
-        size *= 2
-        for (index, band), shift in zip(list(bands.items()), shifts, strict=True):
+        shifts = solver(points[:, :-1], points[:, -1], sizes, quantiles[[index for _, index in bands]])
+        widening *= 2
+        for ((place, index), band), shift in zip(list(bands.items()), shifts, strict=True):
+            problem = problems[place]
             if problem.is_optimal(band, band.pilot + shift):
-                coefficients[index] = problem.to_design @ (band.pilot + shift)
-                del bands[index]
+                coefficients[place, index] = problem.to_design @ (band.pilot + shift)
+                del bands[place, index]
             else:
-                bands[index] = problem.band(band.pilot, quantiles[index], size)
+                bands[place, index] = problem.band(
+                    band.pilot, quantiles[index], widening * problem.first_size
+                )
     return coefficients
 
 
@@ -90,6 +98,8 @@ class _Problem:
         spread = self._spread @ distinct[:-1]
         self.n, self.points, self.scaled = len(spread), distinct * times, distinct / spread
         self._weight, self._total = times * spread, self.points.sum(axis=1)
+        self.first_size = int(3 * np.sqrt(len(design) * self.n / 2))
+        self._ridge = 1e-6 * np.eye(len(design))
         self._tolerance = rounding / spread.max()
 
     def first_line(self, quantile: float) -> Floats:
@@ -114,16 +124,18 @@ class _Problem:
 
     def _pilot(self, line: Floats, quantile: float, size: int) -> _Pilot:
         """Newton's step for the check loss, |r| + (2 quantile - 1) r, with its corner rounded."""
-        to_residual = np.append(-line, 1)
+        to_residual = np.concatenate((-line, (1,)))
         distance = to_residual @ self.scaled
         absolute = np.abs(distance)
         loss = self._weight @ absolute + (2 * quantile - 1) * (to_residual @ self._total)
-        reach = float(np.partition(absolute.astype(np.float32), size)[size]) + _LEAST_REACH
-        inside = np.flatnonzero(absolute <= reach)
+        rough = absolute.astype(np.float32)
+        rough.partition(size)
+        reach = float(rough[size]) + _LEAST_REACH
+        inside = (absolute <= reach).nonzero()[0]
         pull = self.points[:-1] @ distance.clip(-reach, reach) + (2 * quantile - 1) * reach * self._total[:-1]
         x = self.scaled[:-1].take(inside, axis=1)
         curvature = self.points[:-1].take(inside, axis=1) @ x.T
-        step = np.linalg.solve(curvature + 1e-6 * curvature.trace() * np.eye(len(x)), pull)
+        step = np.linalg.solve(curvature + curvature[0, 0] * self._ridge, pull)
         settled = np.abs(step @ x).max() < _SETTLED * reach
         return _Pilot(line, distance, reach, inside, loss, None if settled else step)
 
@@ -132,7 +144,7 @@ class _Problem:
         if band.pooled is None:
             return True
         below, above = band.pooled
-        distance = np.append(-coefficients, 1) @ self.scaled
+        distance = np.concatenate((-coefficients, (1,))) @ self.scaled
         crossed = (below & (distance > self._tolerance)) | (above & (distance < -self._tolerance))
         return not (crossed.any() or np.isnan(coefficients).any())
 

@@ -14,6 +14,8 @@ from pyquantbio._runtime.parallel import run_tasks
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask
 
+_PAIRS_AT_ONCE = 6
+
 
 def fit_pairs(
     source: Pairing, groups: list[str], curves: Curves, n_genes: int, n_jobs: int | None
@@ -56,12 +58,17 @@ def _fit_pairs(
     """Coefficients and knots in both directions: the q line of -M is minus the 1 - q line of M."""
     grid, mirrored = curves.quantiles, np.round(1 - curves.quantiles, 12)
     both = Curves(np.union1d(grid, mirrored), curves.spline_df, curves.flat)
+    straight, turned = (np.searchsorted(both.quantiles, each) for each in (grid, mirrored))
     fits = {}
-    for other in others:
-        m, a = Points.of(*stacked(source, group, [other])[:3]).row(0)
-        fit, knots = both.fit(f"{group!r} against {other!r}", m, a, errors=False)
-        fits[group, other] = fit.coefficients[np.searchsorted(both.quantiles, grid)], knots
-        fits[other, group] = -fit.coefficients[np.searchsorted(both.quantiles, mirrored)], knots
+    for start in range(0, len(others), _PAIRS_AT_ONCE):
+        some = others[start : start + _PAIRS_AT_ONCE]
+        points = Points.of(*stacked(source, group, some)[:3])
+        named = [(f"{group!r} against {other!r}", *points.row(row)) for row, other in enumerate(some)]
+        for other, (coefficients, knots) in zip(some, both.fit_together(named), strict=True):
+            fits[group, other], fits[other, group] = (
+                (coefficients[straight], knots),
+                (-coefficients[turned], knots),
+            )
     return fits
 
 

@@ -10,7 +10,7 @@ from pyquantbio import bridge
 from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
 from pyquantbio.errors import InputError, RError, listing
 from pyquantbio.stats.arrays import Codes, Floats
-from pyquantbio.stats.quantile_bands import solve_exactly
+from pyquantbio.stats.quantile_bands import solve_together
 from pyquantbio.stats.quantile_curves import QuantileFit, design, fit_with_errors, spline_knots
 from pyquantbio.stats.zscores import continuous_z, in_order, lines_reached
 
@@ -41,6 +41,24 @@ class Curves:
 
     def fit(self, name: str, m: Floats, a: Floats, errors: bool) -> tuple[QuantileFit, Floats]:
         """One comparison's fit and knots. `name` starts any error message."""
+        if not errors:
+            coefficients, knots = self.fit_together([(name, m, a)])[0]
+            return QuantileFit(coefficients, np.full_like(coefficients, np.nan)), knots
+        x, knots = self._design(name, m, a)
+        fit = fit_with_errors(x, m, self.quantiles, _solve_in_r)
+        fit = replace(fit, coefficients=self._finished(name, fit.coefficients))
+        if self.flat:
+            fit = replace(fit, standard_errors=np.insert(fit.standard_errors, 1, np.nan, axis=1))
+        return fit, knots
+
+    def fit_together(self, named: list[tuple[str, Floats, Floats]]) -> list[tuple[Floats, Floats]]:
+        """The coefficients and knots for each name, M and A."""
+        names, m, _ = zip(*named, strict=True)
+        x, knots = zip(*(self._design(*each) for each in named), strict=True)
+        solved = solve_together(list(zip(x, m, strict=True)), self.quantiles, _solve_in_r)
+        return list(zip(map(self._finished, names, solved), knots, strict=True))
+
+    def _design(self, name: str, m: Floats, a: Floats) -> tuple[Floats, Floats]:
         df, rarest = int(self.spline_df or 1), min(self.quantiles[0], 1 - self.quantiles[-1])
         if len(m) < (fewest := max(_FEWEST_PER_TERM * (df + 1), math.ceil(round(1 / rarest, 6)))):
             raise InputError(
@@ -51,22 +69,14 @@ class Curves:
         if not self.flat and np.diff(knots).min() <= 1e-6 * np.abs(knots).max():
             fix = "Lower spline_df, or fit lines." if df > 1 else "Check that the values are not constant."
             raise InputError(f"{name} has too few distinct values of A to fit. {fix}")
-        x = design(a, knots)[: 1 if self.flat else None]
-        if errors:
-            fit = fit_with_errors(x, m, self.quantiles, _solve_in_r)
-        else:
-            coefficients = solve_exactly(x, m, self.quantiles, _solve_in_r)
-            fit = QuantileFit(coefficients, np.full_like(coefficients, np.nan))
-        if np.isnan(fit.coefficients).any():
+        return design(a, knots)[: 1 if self.flat else None], knots
+
+    def _finished(self, name: str, coefficients: Floats) -> Floats:
+        if np.isnan(coefficients).any():
             raise RError(
                 f"{name} is too ill-conditioned for quantreg. Check it for extreme or constant values."
             )
-        if self.flat:
-            slopes = np.insert(fit.coefficients, 1, 0, axis=1)
-            fit = replace(
-                fit, coefficients=slopes, standard_errors=np.insert(fit.standard_errors, 1, np.nan, axis=1)
-            )
-        return fit, knots
+        return np.insert(coefficients, 1, 0, axis=1) if self.flat else coefficients
 
 
 def _solve_in_r(x: Floats, y: Floats, sizes: list[int], quantiles: Floats) -> Floats:
