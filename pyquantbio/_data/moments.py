@@ -38,7 +38,7 @@ def group_moments(data: Data, codes: NDArray[np.integer], n_groups: int) -> Mome
     """A code of -1 leaves its row out."""
     n_genes, used = data.matrix.shape[1], codes >= 0
     weighted = data.weights is not None
-    matrix = values.dense(data.matrix) if weighted else data.matrix
+    matrix: Any = values.dense(data.matrix) if weighted else data.matrix
     weights = np.nan_to_num(values.dense(data.weights)) if weighted else None
     sizes = _sizes(data, codes)
     count, logs, squares, linear, expressed = np.zeros((5, n_groups, n_genes))

@@ -12,7 +12,7 @@ absolute residuals. The first pilot is that of a location-scale model (He 1997),
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -152,7 +152,7 @@ class _Problem:
 def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floats]:
     """Least-squares lines of y and of its absolute residuals, and then both again, weighted by the spread."""
 
-    def positive(spread: Floats) -> Floats:
+    def positive(spread: Any) -> Floats:
         spread[0] += max(0, _LEAST_SPREAD * mean - (spread @ x).min()) + least  # the first term is constant
         return spread
 
@@ -160,7 +160,7 @@ def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floa
     mean = spread[0]
     inverse = 1 / (positive(spread) @ x)
     weighted = x * inverse
-    centre = np.linalg.solve(weighted @ x.T, weighted @ y)
+    centre: Any = np.linalg.solve(weighted @ x.T, weighted @ y)
     weighted *= inverse
     return centre, positive(np.linalg.solve(weighted @ x.T, weighted @ np.abs(y - centre @ x)))
 
