@@ -19,7 +19,7 @@ _BY_DEFAULT = ("henderson", "reml", "limma")
 def function_of(method: str) -> Callable[..., Any]:
     """The test of that name. Any function of `tl` that takes ``by=`` is one."""
     if not _is_test(method):
-        raise unknown("method", method, filter(_is_test, pqb.tl.__all__))
+        raise unknown("method", method, [name for name in dir(pqb.tl) if _is_test(name)])
     return getattr(pqb.tl, method)
 
 
@@ -53,4 +53,5 @@ def choose(samples: AnnData, among: list[str], given: dict[str, Any]) -> tuple[s
 
 
 def _is_test(name: str) -> bool:
-    return name in pqb.tl.__all__ and "by" in inspect.signature(getattr(pqb.tl, name)).parameters
+    function = getattr(pqb.tl, name, None)
+    return inspect.isfunction(function) and "by" in inspect.signature(function).parameters

@@ -25,7 +25,9 @@ def _contrasts(context: click.Context, option: click.Parameter, texts: tuple[str
     named = [re.fullmatch(r"\s*([^`=]+?)\s*=\s*(.+)", text) for text in texts]
     if not any(named):
         return list(texts) or None
-    pairs = [found.groups() if found else (text, text) for found, text in zip(named, texts, strict=True)]
+    pairs = [
+        (found[1], found[2]) if found else (text, text) for found, text in zip(named, texts, strict=True)
+    ]
     if len(dict(pairs)) < len(pairs):
         raise click.BadParameter("Give each contrast a name of its own.")
     return dict(pairs)
@@ -99,7 +101,7 @@ def test(**options: Any) -> None:
     if options["effects"] and "henderson" not in among:
         raise InputError("--effects is a step before Henderson's test. Use --fixed with the other tests.")
     sets = options["gene_sets"] and pqb.io.read_gmt(options["gene_sets"])
-    groupby = given.get("groupby")
+    groupby = given.get("groupby", "")
     folder = _output.folder_for(options, "test", groupby or given["design"].strip("~ "))
     samples = _input.read(
         options["input_file"], options, stream=not (options["effects"] or options["mixed_model"])

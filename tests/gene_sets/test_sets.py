@@ -32,7 +32,7 @@ def adata():
     "content",
     [
         GMT.encode(),
-        gzip.compress(GMT.encode()),
+        gzip.compress(GMT.encode(), mtime=0),
         b"\xef\xbb\xbf" + GMT.replace("\n", "\t\t\r\n\r\n").replace("second, too", '"second, too"').encode(),
         ("# a comment\n" + GMT + GMT).replace("\t", " \t").encode(),
     ],

@@ -46,7 +46,6 @@ def counts(tmp_path, monkeypatch):
     (folder / "sentences.py").write_text('SENTENCES = {"welch": lambda params: "Welch had his say."}')
     monkeypatch.setattr(_methods, "__path__", [*_methods.__path__, str(folder.parent)])
     monkeypatch.setattr(pqb.tl, "welch", welch, raising=False)
-    monkeypatch.setattr(pqb.tl, "__all__", [*pqb.tl.__all__, "welch"])
     yield pqb.datasets.simulate_counts(n_genes=300, n_donors=6, rng=0)
     for name in [name for name in sys.modules if "_methods.welch" in name]:
         del sys.modules[name]
