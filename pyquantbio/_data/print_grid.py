@@ -46,7 +46,9 @@ def _from_one(column: "pd.Series") -> NDArray[np.intp] | None:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
         return None
-    return numbers.astype(np.intp) if ((numbers >= 1) & (numbers % 1 == 0)).all() else None
+    if not ((numbers >= 0) & (numbers % 1 == 0)).all():
+        return None
+    return numbers.astype(np.intp) + (numbers == 0).any()  # some count from 0, as Python does
 
 
 def print_grid(adata: "AnnData") -> PrintGrid:

@@ -162,7 +162,8 @@ def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floa
     weighted = x * inverse
     centre: Any = np.linalg.solve(weighted @ x.T, weighted @ y)
     weighted *= inverse
-    return centre, positive(np.linalg.solve(weighted @ x.T, weighted @ np.abs(y - centre @ x)))
+    spread = np.linalg.solve(weighted @ x.T, weighted @ np.abs(y - centre @ x)).astype(float)
+    return centre.astype(float), positive(spread)
 
 
 def _merged(points: Floats) -> tuple[Floats, Codes | int]:

@@ -76,7 +76,7 @@ def test_gastro_is_tested_against_its_patients_and_verifies(data, tmp_path):
     refused = command_line(*arguments)
     assert refused.exit_code == 1
     assert "--random none" in refused.stderr
-    output = succeeds(*arguments, "--random", "Sample")
+    output = succeeds(*arguments, "--random", "Sample", "--no-moderate")
     assert "The common reference, ref, was fitted but not tested." in " ".join(output.split())
     assert "Error term: Sample; F on 3 and 16 degrees of freedom" in output
     assert f"{(table(tmp_path / 'out' / 'genes.tsv')['qvalue'] < 0.05).sum()} " in output
@@ -98,6 +98,7 @@ def test_all_three_steps_from_a_two_colour_table(data, tmp_path):
     folder = data / "maanova_paigen"
     reading = [folder / "data.tsv.gz", "--scale", "linear", "--samples", folder / "design.tsv"]
     model = ["--groupby", "Strain", "--random", "Sample", "--mixed-model", "--genes", 30]
+    model += ["--method", "henderson"]
     assert "Full model:" in succeeds("test", *reading, *model, "-o", tmp_path)
     result = ad.read_h5ad(tmp_path / "result.h5ad")
     names = [step.name for step in pqb._record.steps.history(result)]

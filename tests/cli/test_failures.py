@@ -77,12 +77,12 @@ def test_a_report_of_replaced_results_is_not_left_behind(slides):
     assert not (slides / "out" / "report.html").exists()
 
 
-@pytest.mark.parametrize("room", [0.5, 1.1, 2.5])
-def test_a_full_disk_leaves_earlier_results_whole(slides, room):
+@pytest.mark.parametrize("file", ["markers.tsv", "result.h5ad", "samples.h5ad"])
+def test_a_full_disk_leaves_earlier_results_whole(slides, file):
     """A limit on file size fails a write as a full disk does: in the table, or in one of the h5ad files."""
     command_line("markers", "targets.txt", "--group", "cartilage", "-o", "out", "--no-report")
     before = contents(slides / "out")
-    limit = int(room * len(before["markers.tsv"]))
+    limit = int(0.9 * len(before[file]))
     done = subprocess.run(
         [*PROGRAM, "markers", "targets.txt", "--group", "bladder", "-o", "out", "--no-report"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
