@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import pyquantbio as pqb
 from pyquantbio import bridge
-from pyquantbio._runtime.parallel import run_tasks
+from pyquantbio._runtime.parallel import one_blas_thread, run_tasks
 
 
 def numbers(raw, **options):
@@ -75,6 +75,19 @@ def test_cell_types_and_blocks_of_genes_run_on_a_cluster_that_loses_a_worker(mon
 def test_the_multiprocessing_backend_works(raw_study):
     with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
         assert_identical(numbers(raw_study), numbers(raw_study, n_jobs=1))
+
+
+def test_blas_is_not_limited_while_r_may_be_loading_a_library():
+    def limit():
+        with one_blas_thread():
+            pass
+
+    other = threading.Thread(target=limit)
+    with bridge.paused():
+        other.start()
+        other.join(0.5)
+        assert other.is_alive()
+    other.join()
 
 
 def test_a_workers_errors_and_warnings_come_back(raw_study):

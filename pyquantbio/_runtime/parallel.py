@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from pyquantbio import bridge
 from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, PyQuantBioError, warn
 
@@ -70,7 +71,9 @@ def one_blas_thread() -> Iterator[None]:
     global _blas_users
     with _blas_lock:
         if not _blas_users:
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+            # Listing the loaded libraries deadlocks with a thread in which R is loading one.
+            with bridge.paused():
+                _blas_limit.enter_context(threadpool_limits(1, "blas"))
         _blas_users += 1
     try:
         yield

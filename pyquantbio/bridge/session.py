@@ -40,6 +40,13 @@ def entered() -> Iterator[Any]:
             yield functions
 
 
+@contextmanager
+def paused() -> Iterator[None]:
+    """Wait until no other thread is in R, and keep them out. It does not start R."""
+    with _lock:
+        yield
+
+
 def preload(*packages: str) -> None:
     """Start a lean R and load `packages` in the background, in a process that no user's R code shares."""
     with suppress(RError), _lock, _interrupt_deferred():  # the first real call reports any failure
