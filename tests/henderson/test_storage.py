@@ -103,6 +103,7 @@ def large_file(tmp_path_factory):
     obs = small.obs.iloc[np.tile(np.arange(400), 50)].reset_index(drop=True).rename(index=str)
     ad.AnnData(obs=obs, var=small.var).write_h5ad(path)
     with h5py.File(path, "a") as file:
+        file.pop("X", None)  # some versions of anndata store that there is none
         x = file.create_dataset("X", (len(obs), 4000), float)
         x.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
         for start in range(0, len(obs), 400):
