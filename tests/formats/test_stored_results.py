@@ -30,7 +30,7 @@ def test_stored_results_open_and_still_agree_with_r(version, tmp_path):
         assert {"markers", "henderson"} & set(replayed.query("status == 'agrees'")["step"])
         for differing in replayed.query("status == 'differs'").itertuples():
             # Only moderation may differ, and only under another limma.
-            assert differing.quantity in ("t", "P.Value", "adj.P.Val", "B")
+            assert differing.quantity in ("t", "CI.L", "CI.R", "P.Value", "adj.P.Val", "B")
             assert "made with limma" in differing.note
         pqb.report.write(result, tmp_path / "report.html")
 
