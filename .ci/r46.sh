@@ -6,4 +6,4 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 source "$root/.ci/conda_r.sh"
 
 use_conda_r r46 "python=3.13 r-base=4.6 zlib" "limma edgeR statmod quantreg multtest"
-python -m pytest -n auto -m "not debian_r" tests/test_bridge.py tests/markers tests/henderson tests/limma "$@"
+python -m pytest -n auto -m "not debian_r and not lme4" tests/test_bridge.py tests/markers tests/henderson tests/limma "$@"

@@ -1,5 +1,6 @@
 """The replay's R script and its data: writing them, and running them in a separate process."""
 
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ import polars as pl
 from pyquantbio import __version__, bridge
 from pyquantbio._results.replay import Job
 from pyquantbio._runtime.progress import waiting
+from pyquantbio.bridge.install import missing_package
 from pyquantbio.errors import RError, listing
 from pyquantbio.stats.arrays import Floats
 
@@ -49,6 +51,8 @@ def run(folder: Path, places: list[str]) -> None:
     command = [str(bridge.rscript()), "--no-init-file", SCRIPT]
     with waiting(f"Replaying in R: {listing(places, 4)}"):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode and (absent := re.search(r"there is no package called .([\w.]+)", done.stderr)):
+        raise missing_package("lmerTest" if absent[1] == "lme4" else absent[1], "the replay needs it")
     if done.returncode:
         raise RError(f"The replay stopped in R: {' '.join(done.stderr.split())[-500:]}")
 

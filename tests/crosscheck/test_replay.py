@@ -6,6 +6,7 @@ from support import gastro, maanova
 
 import pyquantbio as pqb
 from pyquantbio import bridge
+from pyquantbio.crosscheck import _replay_script
 
 
 def statuses(table):
@@ -119,3 +120,9 @@ def test_a_covariate_in_single_precision_reaches_r_whole(method):
     study.obs["quality"] = np.random.default_rng(0).random(study.n_obs, dtype=np.float32)
     getattr(pqb.tl, method)(study, "condition", fixed="quality")
     assert set(pqb.crosscheck.replay(study)["status"]) == {"agrees"}
+
+
+def test_a_package_that_the_replay_lacks_gets_its_install_line(tmp_path):
+    (tmp_path / _replay_script.SCRIPT).write_text("library(absent)")
+    with pytest.raises(pqb.RSetupError, match="apt-get install --no-install-recommends r-cran-absent"):
+        _replay_script.run(tmp_path, [])
