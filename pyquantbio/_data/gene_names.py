@@ -40,5 +40,5 @@ def gene_names(var: pd.DataFrame) -> Sequence[str]:
     names = var.index if column is None else var[column]
     return [
         str(index if pd.isna(name) or str(name).strip() in ("", "NA", "---") else name)
-        for index, name in zip(var.index, names, strict=True)
+        for index, name in zip(var.index.tolist(), names.tolist(), strict=True)
     ]

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -30,7 +31,9 @@ def replacing(folder: PathLike, kind: str) -> Iterator[Path]:
     folder = Path(folder).expanduser()
     with ExitStack() as lock, staged(folder) as scratch:
         yield scratch
-        sums = {file.name: _checksum(file) for file in sorted(scratch.iterdir())}
+        files = sorted(scratch.iterdir())
+        with ThreadPoolExecutor() as threads:
+            sums = {file.name: each for file, each in zip(files, threads.map(_checksum, files), strict=True)}
         _list_of(scratch, kind).write_text("".join(f"{each}  {name}\n" for name, each in sums.items()))
         # Held until the files have moved, so that two commands at once cannot mix theirs.
         handle = os.open(folder, os.O_RDONLY)

@@ -93,11 +93,13 @@ def publish(
 ) -> None:
     """Write all of the files or none, in the place of our earlier ones, and say what was found."""
     with replacing(folder, _KIND) as scratch, ThreadPoolExecutor(1) as beside:
-        tables = beside.submit(_write_tables, result, scratch)
-        if samples is not None:
-            write_h5ad(_without_matrices_on_disk(samples), scratch / SAMPLES)
-        write_h5ad(_without_matrices_on_disk(result), scratch / RESULT)
-        tables.result()
+        objects = [
+            beside.submit(write_h5ad, _without_matrices_on_disk(adata), scratch / name)
+            for name, adata in ((SAMPLES, samples), (RESULT, result))
+            if adata is not None
+        ]
+        _write_tables(result, scratch)
+        summary = pqb.report.summary(result)
         if excel:
             pqb.report.write_workbook(result, scratch / WORKBOOK)
         if report:
@@ -106,8 +108,10 @@ def publish(
             for check in pqb.report.checks(result, samples):
                 if not check.ok:
                     warn(check.message)
+        for each in objects:
+            each.result()
         written = sorted(file.name for file in scratch.iterdir())
-    click.echo(textwrap.fill(pqb.report.summary(result), 100))
+    click.echo(textwrap.fill(summary, 100))
     click.echo(f"Written to {folder}: {', '.join(written)}")
     if _is_on_disk(result) or _is_on_disk(samples):
         click.echo("The matrix is large, so it stays in INPUT and is not copied into that folder.")

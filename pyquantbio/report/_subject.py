@@ -108,7 +108,7 @@ class Subject:
 
     def strongest(self, genes: Codes) -> list[str]:
         """A sentence that names the first few, if there are any."""
-        names = list(dict.fromkeys(self.names[genes[:_NAMED]]))
+        names = list(dict.fromkeys(gene_names(self.data.var.iloc[genes[:_NAMED]])))
         if any(" " in name or len(name) > _LONGEST_NAME for name in names):  # descriptions, not symbols
             names = [
                 f'"{name[:_LONGEST_NAME].rstrip()}{"..." * (len(name) > _LONGEST_NAME)}"'
