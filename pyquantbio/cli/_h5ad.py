@@ -1,4 +1,4 @@
-"""Reading and writing .h5ad files, with failures that a user can act on."""
+"""Writing .h5ad files, with failures that a user can act on."""
 
 import io
 from pathlib import Path
@@ -7,18 +7,6 @@ from typing import Any
 import anndata
 import h5py
 from anndata import AnnData
-
-from pyquantbio.errors import InputError
-
-
-def read_h5ad(path: Path) -> AnnData:
-    """An .h5ad file, in memory."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
-    try:
-        return anndata.read_h5ad(path)
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path.name} is damaged, or is not an AnnData file. Write it again.") from error
 
 
 def write_h5ad(adata: AnnData, path: Path) -> None:

@@ -25,8 +25,8 @@ def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
       pyquantbio verify cartilage
       pyquantbio verify cartilage --folder supplement
     """
-    from pyquantbio.cli._h5ad import read_h5ad
     from pyquantbio.cli._output import RESULT, SAMPLES
+    from pyquantbio.cli._stored import read_stored
 
     places = [file.parent for pattern in (RESULT, f"*/{RESULT}") for file in sorted(results.glob(pattern))]
     if not places:
@@ -34,8 +34,8 @@ def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
     wrong, agreed = [], 0
     for place in places:
         click.secho(f"{place}: replaying in R", bold=True)
-        result = read_h5ad(place / RESULT)
-        samples = read_h5ad(place / SAMPLES) if (place / SAMPLES).exists() else None
+        result = read_stored(place / RESULT)
+        samples = read_stored(place / SAMPLES) if (place / SAMPLES).exists() else None
         kept = folder and folder / place.relative_to(results)
         table = pqb.crosscheck.replay(result, samples=samples, folder=kept, all_genes=bool(all_genes))
         click.echo(table.to_string(index=False, na_rep="", float_format="{:.1e}".format))

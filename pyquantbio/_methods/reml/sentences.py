@@ -29,6 +29,4 @@ SENTENCES = {"reml": _reml}
 CITATIONS = {
     "Kuznetsova et al. 2017": "lmerTest package: tests in linear mixed effects models. Journal of "
     "Statistical Software 82(13):1-26.",
-    "Law et al. 2014": "voom: precision weights unlock linear model analysis tools for RNA-seq read counts. "
-    "Genome Biology 15:R29.",
 }
