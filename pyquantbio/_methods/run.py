@@ -92,6 +92,8 @@ def run_test(
         for subset, part in done.items()
         if isinstance(part, Part)
     ]
+    for part in parts:
+        _warn_of_untested(part, gene)
 
     first, data = next(study for study in ready if study.subset == parts[0].subset), whole.data
     read = whole.source or data
@@ -217,6 +219,16 @@ def _skipped(done: dict[str | None, Any], by: str | None) -> dict[str, str]:
         f"In {subset!r}: {error}"
     )
     return {str(subset): str(error) for subset, error in errors.items()}
+
+
+def _warn_of_untested(part: Part, gene: Codes | None) -> None:
+    """Of the genes that passed the filter, those that lack a p-value in any test."""
+    spots = slice(None) if gene is None else np.unique(gene, return_index=True)[1]
+    lacking = np.any([np.isnan(test.table["pvalue"].to_numpy()[spots]) for test in part.tests], axis=0)
+    n_genes = part.facts.get("n_expressed", len(lacking))
+    if n_untested := lacking.sum() - (len(lacking) - n_genes):
+        where = "" if part.subset is None else f"In {part.subset!r}, "
+        warn(f"{where}{n_untested:,} of {n_genes:,} genes could not be tested; see the status column.")
 
 
 def _row_weights(ready: list[Study], parts: list[Part], masks: dict[Any, Mask], empty: Mask) -> Floats | None:

@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 
 from pyquantbio._design import Design
 from pyquantbio._design.hypotheses import minus
+from pyquantbio._methods.against_rest import against_rest
 from pyquantbio._methods.henderson.log_values import cells_to_weight_by, log_values
 from pyquantbio._methods.henderson.plan import Plan, VarianceWeights
 from pyquantbio._methods.henderson.pool import PooledMatrix, as_index
@@ -79,12 +80,21 @@ def fit(options: HendersonOptions, study: Study) -> Part:
         )
         errors.append(overall.error)
 
-    matrices = overall.matrices | _against_rest(overall) | {"error": np.vstack(errors)}
+    log2fc = overall.matrices["rest_log2fc"]
+    t = log2fc / overall.rest_se
+    # Of two groups, each one's test against the rest is the F test.
+    pvalue = (
+        np.tile(overall.columns["pvalue"], (2, 1))
+        if len(t) == 2
+        else fdtrc(1, overall.columns["df_den"], t**2)
+    )
+    own = overall.matrices | {"error": np.vstack(errors)}
+    matrices = against_rest(log2fc.T, t.T, pvalue.T) | {name: matrix.T for name, matrix in own.items()}
     facts = _facts(plan, options) | overall.prior | {"trend": bool(overall.prior) and study.data.sequencing}
     facts["by_cells"] = cells_to_weight_by(study, options.weights) is not None
     facts["weighted"] = weights.of_arrays is not None or weights.of_units is not None
     _warn_of_gaps(plan, overall, weights, study.subset)
-    return Part(tests, facts, {name: m.T[by_spot] for name, m in matrices.items()}, plan.by_row(weights))
+    return Part(tests, facts, {name: m[by_spot] for name, m in matrices.items()}, plan.by_row(weights))
 
 
 def _needs_each_row(study: Study, options: HendersonOptions) -> bool:
@@ -173,16 +183,6 @@ def _difference(found: _Hypothesis, place: int) -> dict[str, Floats]:
     )
 
 
-def _against_rest(found: _Hypothesis) -> dict[str, Floats]:
-    t = found.matrices["rest_log2fc"] / found.rest_se
-    if len(t) == 2:
-        pvalues, qvalues = (np.tile(found.columns[name], (2, 1)) for name in ("pvalue", "qvalue"))
-    else:
-        pvalues = fdtrc(1, found.columns["df_den"], t**2)
-        qvalues = np.array([benjamini_hochberg(each) for each in pvalues])
-    return {"rest_t": t, "rest_pvalue": pvalues, "rest_qvalue": qvalues}
-
-
 def _facts(plan: Plan, options: HendersonOptions) -> dict[str, Any]:
     terms = plan.terms
     lists = {
@@ -210,8 +210,5 @@ def _warn_of_gaps(plan: Plan, found: _Hypothesis, weights: VarianceWeights, subs
         )
     if unpaired := unpaired_levels(plan.terms):
         warn(f"{where}{unpaired}, so Henderson's test leaves them out of the comparison. tl.reml uses them.")
-    if untested.any():
-        count = f"{untested.sum():,} of {len(untested):,}"
-        warn(f"{where}{count} genes could not be tested; see the status column.")
     if weights.of_arrays is not None and (weights.of_arrays == 1).all() and not untested.all():
         warn("Every array has weight 1: estimating weights needs two residual degrees of freedom or more.")

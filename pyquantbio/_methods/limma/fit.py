@@ -9,6 +9,7 @@ import pandas as pd
 from pyquantbio import bridge
 from pyquantbio._data import layout
 from pyquantbio._design import Design
+from pyquantbio._methods.against_rest import against_rest
 from pyquantbio._methods.limma.arrays import Arrays, arrays_of
 from pyquantbio._methods.limma.linear import BY_GENE, hidden_contrasts, linear_fit
 from pyquantbio._methods.limma.observed import Observed, observed_in_pieces
@@ -35,6 +36,7 @@ TOP_TABLE = {
 OF_CONTRASTS = ("coefficients", "stdev_unscaled", "t", "p_value", "lods")
 OF_GENES = ("sigma", "df_residual", "df_prior", "s2_prior", "s2_post", "df_total")
 FDR = 0.05
+_OF_REST = ("coefficients", "t", "p_value")
 _HIDDEN = "groups cannot be compared"
 
 
@@ -61,7 +63,9 @@ def fit(study: Study, options: Options, count_options: list[str]) -> Part:
         if moderated[name] is not None
     }
     if design.groups:
-        matrices |= _against_rest(moderated, tested.shape[1], known)
+        of_rest = np.full((3, len(linear["average"]), len(known)), np.nan)
+        of_rest[..., known] = [moderated[name][:, tested.shape[1] :] for name in _OF_REST]
+        matrices |= against_rest(*of_rest)
     facts = _facts(study, arrays, found, tests) | _fit_facts(linear, moderated, tested)
     if found.gene is not None:
         tests = [replace(test, table=test.table.iloc[found.gene].reset_index(drop=True)) for test in tests]
@@ -142,8 +146,6 @@ def _moderated(
         robust=options.robust,
         lfc=options.lfc,
     )
-    if untested := int(np.isnan(moderated["F"]).sum()):
-        warn(f"{untested:,} of {len(moderated['F']):,} genes could not be tested, for missing values.")
     return linear, moderated, found
 
 
@@ -165,15 +167,6 @@ def _tests(design: Design, moderated: dict[str, Any], average: Floats, options: 
         columns = {name: moderated[name] for name in ("F", "df_num", "df_den")}
         tests.append(Test(design.hypothesis, table(moderated["F_p_value"], **columns)))
     return tests
-
-
-def _against_rest(moderated: dict[str, Any], n_tested: int, known: Any) -> dict[str, Floats]:
-    matrices = {}
-    for name, part in (("rest_log2fc", "coefficients"), ("rest_t", "t"), ("rest_pvalue", "p_value")):
-        matrices[name] = np.full((len(moderated[part]), len(known)), np.nan)
-        matrices[name][:, known] = moderated[part][:, n_tested:]
-    matrices["rest_qvalue"] = np.column_stack([benjamini_hochberg(p) for p in matrices["rest_pvalue"].T])
-    return matrices | {"effects": matrices["rest_log2fc"] * (1 - 1 / len(known))}
 
 
 def _facts(study: Study, arrays: Arrays, found: Observed, tests: list[Test]) -> dict[str, Any]:

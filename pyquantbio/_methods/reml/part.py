@@ -7,13 +7,14 @@ import pandas as pd
 from scipy import special
 
 from pyquantbio._design import Design
+from pyquantbio._methods.against_rest import against_rest
 from pyquantbio._methods.reml.genes import WeightedGenes
 from pyquantbio._methods.reml.model import Fitted, first_that_holds, fit_genes
 from pyquantbio._methods.reml.row_weights import row_weights, with_row_weights
 from pyquantbio._methods.reml.weights import weighted_genes
 from pyquantbio._methods.study import Study
 from pyquantbio._results.schema import OK, Part, Test, contrast_columns
-from pyquantbio.errors import InputError, warn
+from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.fdr import benjamini_hochberg
 
@@ -32,7 +33,7 @@ def fit_study(study: Study, *, moderate: bool, auto: bool) -> Part:
     ]
     if design.joint is not None:
         tests.append(Test(design.hypothesis, _joint_table(genes, fitted, design.joint.shape[1])))
-    _check_tested(tests, design, study.subset)
+    _check_tested(tests, design)
 
     usable = np.where(fitted.obstacle.isna(), 1, np.nan)[:, None]
     explained = fitted.own.explained * usable
@@ -88,18 +89,13 @@ def _table(
     return pd.DataFrame(columns | test | about)
 
 
-def _check_tested(tests: list[Test], design: Design, subset: str | None) -> None:
+def _check_tested(tests: list[Test], design: Design) -> None:
     for test in tests:
         if test.table["pvalue"].isna().all():
             raise InputError(
                 f"No gene can be tested for {test.name} ({test.table['status'].mode()[0]}) in the model "
                 f"{design.text}. Each group needs values from two or more units, such as donors."
             )
-    untested = np.any([test.table["pvalue"].isna() for test in tests], axis=0)
-    if untested.any():
-        share = f"{untested.sum():,} of {len(untested):,}"
-        where = "" if subset is None else f" in {subset!r}"
-        warn(f"{share} genes could not be tested{where}; see the status column.")
 
 
 def _against_rest(fitted: Fitted, design: Design) -> dict[str, Floats]:
@@ -110,14 +106,7 @@ def _against_rest(fitted: Fitted, design: Design) -> dict[str, Floats]:
         x[:, -n_groups:] * known for x in (fitted.tests.estimate, fitted.tests.se, fitted.tests.df)
     )
     t = log2fc / np.where(np.isnan(df), np.nan, se)
-    pvalue = 2 * special.stdtr(df, -np.abs(t))
-    return {
-        "effects": log2fc * (n_groups - 1) / n_groups,
-        "rest_log2fc": log2fc,
-        "rest_t": t,
-        "rest_pvalue": pvalue,
-        "rest_qvalue": np.column_stack([benjamini_hochberg(column) for column in pvalue.T]),
-    }
+    return against_rest(log2fc, t, 2 * special.stdtr(df, -np.abs(t)))
 
 
 def _facts(design: Design, fitted: Fitted, moderate: bool, weights: Floats | None) -> dict[str, Any]:
