@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 
@@ -22,32 +23,30 @@ from pyquantbio.stats.arrays import Codes, Floats, Mask
 Solver = Callable[[Floats, Floats, list[int], Floats], Floats]
 
 _MOST_PILOT_STEPS = 8
-# A pilot is good enough once its next step would move it by less than this share of the band's reach.
-_SETTLED = 0.7
+# A step that moves a pilot by less than this share of the band's reach is taken on trust, as the last.
+_SETTLED = 0.6
 # Rounding moves a point this far off its line, relative to the largest response.
 _ROUNDING = 1e-11
 _LEAST_SPREAD = 0.05  # of its mean
-_LEAST_REACH = 1e-6  # in spreads; keeps points that lie on one line together
+_LEAST_REACH = 1e-5  # in spreads; keeps points that lie on one line together
+_SAMPLED_IN_BAND = 40  # points from which a band's reach is judged
 _TIES_WORTH_MERGING = 0.05
+_IN_CACHE = 200_000  # distances of a point from a line
 
 
-class _Pilot(NamedTuple):
-    """A line, the points' distances from it, and the points `inside` its `reach`."""
+class _Bands(NamedTuple):
+    """A band for each of some quantiles, given by `places` in the whole grid.
 
-    line: Floats
-    distance: Floats
-    reach: float
-    inside: Codes
-    loss: float
-    step: Floats | None
+    `points` are for the solver, in runs of `sizes`: x, and last the residual from the run's pilot.
+    `below` and `above` are the pooled points, quantiles by points.
+    """
 
-
-class _Band(NamedTuple):
-    """The solver's points: x, and last the residual from `pilot`. A band of all points pools nothing."""
-
-    pilot: Floats
+    places: Codes
+    pilots: Floats
     points: Floats
-    pooled: tuple[Mask, Mask] | None = None  # below and above
+    sizes: Codes
+    below: Mask
+    above: Mask
 
 
 def solve_exactly(design: Floats, y: Floats, quantiles: Floats, solver: Solver) -> Floats:
@@ -57,96 +56,131 @@ def solve_exactly(design: Floats, y: Floats, quantiles: Floats, solver: Solver) 
 
 def solve_together(regressions: Sequence[tuple[Floats, Floats]], quantiles: Floats, solver: Solver) -> Floats:
     """`solve_exactly` for each design and y, in shared calls of the solver, which are dear."""
-    problems = [_Problem(design, y) for design, y in regressions]
-    bands = {
-        (place, index): problem.band(problem.first_line(quantile), quantile, problem.first_size)
-        for place, problem in enumerate(problems)
-        for index, quantile in enumerate(quantiles.tolist())
-    }
-    coefficients, widening = np.full((len(problems), len(quantiles), len(problems[0].to_design)), np.nan), 1
-    while bands:
-        points = np.concatenate([band.points for band in bands.values()])
-        sizes = [len(band.points) for band in bands.values()]
-        shifts = solver(points[:, :-1], points[:, -1], sizes, quantiles[[index for _, index in bands]])
-        widening *= 2
-        for ((place, index), band), shift in zip(list(bands.items()), shifts, strict=True):
-            problem = problems[place]
-            if problem.is_optimal(band, band.pilot + shift):
-                coefficients[place, index] = problem.to_design @ (band.pilot + shift)
-                del bands[place, index]
-            else:
-                bands[place, index] = problem.band(
-                    band.pilot, quantiles[index], widening * problem.first_size
-                )
-    return coefficients
+    problems = [_Problem(design, y, quantiles) for design, y in regressions]
+    while unsolved := [(problem, bands) for problem in problems for bands in problem.next_bands()]:
+        points, sizes, places = (
+            np.concatenate([getattr(bands, part) for _, bands in unsolved])
+            for part in ("points", "sizes", "places")
+        )
+        shifts = solver(points[:, :-1], points[:, -1], sizes.tolist(), quantiles[places])
+        for problem, bands in unsolved:
+            problem.accept(bands, bands.pilots + shifts[: len(bands.places)])
+            shifts = shifts[len(bands.places) :]
+    return np.array([problem.coefficients() for problem in problems])
 
 
 class _Problem:
-    """The points, as columns of x and then y, in orthonormal terms, which keep pools well conditioned.
+    """The points, as columns of x and then y, and a line for each quantile: its solution, or else its pilot.
 
-    `points` are multiplied by how often they occur, and `scaled` are divided by the spread.
+    The terms are orthonormal, which keeps pools well conditioned, and y is taken from the central line.
+    `_points` are multiplied by how often they occur. Pilots are found in single precision.
     """
 
-    def __init__(self, design: Floats, y: Floats) -> None:
-        self.to_design = np.linalg.inv(np.linalg.cholesky(design @ design.T / len(y))).T
-        x = self.to_design.T @ design
-        rounding = _ROUNDING * (np.abs(y).max() or 1)
-        self._centre, self._spread = _centre_and_spread(x, y, rounding)
-        self._sorted = np.sort(((y - self._centre @ x) / (self._spread @ x)).astype(np.float32))
+    def __init__(self, design: Floats, y: Floats, quantiles: Floats) -> None:
+        self._to_design = np.linalg.inv(np.linalg.cholesky(_products(design, design) / len(y))).T
+        x = self._to_design.T @ design
+        self._rounding = _ROUNDING * (np.abs(y).max() or 1)
+        self._centre, self._spread = _centre_and_spread(x, y, self._rounding)
+        points, spread = np.vstack([x, y - self._centre @ x]), self._spread @ x
+        heights = np.sort((points[-1] / spread).astype(np.float32))
+        self._lines = np.outer(heights[(quantiles * len(y)).astype(int)], self._spread)
 
-        distinct, times = _merged(np.vstack([x, y]))
-        spread = self._spread @ distinct[:-1]
-        self.n, self.points, self.scaled = len(spread), distinct * times, distinct / spread
-        self._weight, self._total = times * spread, self.points.sum(axis=1)
-        self.first_size = int(3 * np.sqrt(len(design) * self.n / 2))
-        self._ridge = 1e-6 * np.eye(len(design))
-        self._tolerance = rounding / spread.max()
+        self._distinct = self._points = points
+        if np.count_nonzero(heights[1:] == heights[:-1]) > _TIES_WORTH_MERGING * len(y):
+            self._distinct, times = _merged(points)
+            self._points, spread = self._distinct * times, self._spread @ self._distinct[:-1]
+        self._total = self._points.sum(axis=1)
+        self._scaled = self._distinct.astype(np.float32) / spread.astype(np.float32)
+        self._weight = (self._spread @ self._points[:-1]).astype(np.float32)
+        self._pulling = self._points[:-1].astype(np.float32)
+        self._curving = (self._scaled[:-1, None] * self._pulling).reshape(-1, len(spread))
+        self._quantiles, self._solved = quantiles, np.zeros(len(quantiles), bool)
+        self._size = int(3 * np.sqrt(len(design) * len(spread) / 2))
 
-    def first_line(self, quantile: float) -> Floats:
-        return self._centre + self._spread * self._sorted[int(quantile * len(self._sorted))]
+    def coefficients(self) -> Floats:
+        return (self._lines + self._centre) @ self._to_design.T
 
-    def band(self, line: Floats, quantile: float, size: int) -> _Band:
-        """About `size` points around the quantile, after Newton steps that centre the pilot on them."""
-        if size >= self.n / 2:
-            return _Band(np.zeros_like(line), self.points.T)
-        best, damping = self._pilot(line, quantile, size), 1.0
+    def next_bands(self) -> list[_Bands]:
+        """For the quantiles that are not solved yet, twice as wide as the last time."""
+        places, step = np.flatnonzero(~self._solved), max(1, _IN_CACHE // len(self._weight))
+        bands = [self._bands(places[start : start + step]) for start in range(0, len(places), step)]
+        self._size *= 2
+        return bands
+
+    def accept(self, bands: _Bands, lines: Floats) -> None:
+        """Keep those `lines`, which solve `bands`, that solve everything. A band of all points is final."""
+        residuals = _to_residual(lines) @ self._distinct
+        crossed = bands.below & (residuals > self._rounding) | bands.above & (residuals < -self._rounding)
+        failed = np.isnan(lines).any(axis=1) & (bands.sizes < len(self._weight))
+        solved = ~(crossed.any(axis=1) | failed)
+        self._solved[bands.places] = solved
+        self._lines[bands.places] = np.where(solved[:, None], lines, bands.pilots)
+
+    def _bands(self, places: Codes) -> _Bands:
+        n = len(self._weight)
+        if self._size >= n / 2:
+            none, everything = np.zeros((len(places), n), bool), np.tile(self._points.T, (len(places), 1))
+            return _Bands(places, 0 * self._lines[places], everything, np.full(len(places), n), none, none)
+        pilots = self._centred(self._lines[places], self._quantiles[places])
+        distance, reach = self._distance(pilots)
+        below, above = distance < -reach, distance > reach
+        inside = np.flatnonzero(below == above)
+        ends = inside.searchsorted(n * np.arange(len(places) + 1))
+        between = self._points.take(inside % n, axis=1).T
+        lower = _products(below.astype(float), self._points)
+        upper = self._total - lower - np.add.reduceat(between, ends[:-1])
+        pooled = np.array([below.any(axis=1), above.any(axis=1)])
+        points = np.insert(between, ends[1:][pooled.nonzero()[1]], np.array([lower, upper])[pooled], axis=0)
+        sizes = np.diff(ends) + pooled.sum(axis=0)
+        points[:, -1] -= np.einsum("pt,pt->p", points[:, :-1], pilots.repeat(sizes, axis=0))
+        return _Bands(places, pilots, points, sizes, below, above)
+
+    def _centred(self, lines: Floats, quantiles: Floats) -> Floats:
+        """The lines after Newton's steps, each of which is cut back until it lowers the loss."""
+        losses, steps, settled = self._newton(lines, quantiles)
         for _ in range(_MOST_PILOT_STEPS):
-            if best.step is None:
+            if not len(moving := np.flatnonzero(~settled)):
                 break
-            trial = self._pilot(best.line + damping * best.step, quantile, size)
-            best, damping = (trial, 1.0) if trial.loss < best.loss else (best, damping / 4)
-        below, above = best.distance < -best.reach, best.distance > best.reach
-        inside, lower = self.points.take(best.inside, axis=1), self.points @ below
-        upper = self._total - lower - inside.sum(axis=1)
-        points = np.vstack([inside.T, *[lower] * bool(below.any()), *[upper] * bool(above.any())])
-        points[:, -1] -= points[:, :-1] @ best.line
-        return _Band(best.line, points, (below, above))
+            trials = lines[moving] + steps[moving]
+            loss, step, last = self._newton(trials, quantiles[moving])
+            steps[moving] /= 4
+            kept = moving[better := loss < losses[moving]]
+            lines[kept], losses[kept] = trials[better], loss[better]
+            steps[kept], settled[kept] = step[better], last[better]
+        return lines + steps * settled[:, None]
 
-    def _pilot(self, line: Floats, quantile: float, size: int) -> _Pilot:
-        """Newton's step for the check loss, |r| + (2 quantile - 1) r, with its corner rounded."""
-        to_residual = np.concatenate((-line, (1,)))
-        distance = to_residual @ self.scaled
-        absolute = np.abs(distance)
-        loss = self._weight @ absolute + (2 * quantile - 1) * (to_residual @ self._total)
-        rough = absolute.astype(np.float32)
-        rough.partition(size)
-        reach = float(rough[size]) + _LEAST_REACH
-        inside = (absolute <= reach).nonzero()[0]
-        pull = self.points[:-1] @ distance.clip(-reach, reach) + (2 * quantile - 1) * reach * self._total[:-1]
-        x = self.scaled[:-1].take(inside, axis=1)
-        curvature = self.points[:-1].take(inside, axis=1) @ x.T
-        step = np.linalg.solve(curvature + curvature[0, 0] * self._ridge, pull)
-        settled = np.abs(step @ x).max() < _SETTLED * reach
-        return _Pilot(line, distance, reach, inside, loss, None if settled else step)
+    def _newton(self, lines: Floats, quantiles: Floats) -> tuple[Floats, Floats, Mask]:
+        """The check loss, |r| + (2 quantile - 1) r; the step if its corner is rounded; if that is small."""
+        distance, reach = self._distance(lines)
+        absolute, tilt = np.abs(distance), 2 * quantiles - 1
+        loss = absolute @ self._weight + tilt * (_to_residual(lines) @ self._total)
+        pull = _products(distance.clip(-reach, reach, out=distance), self._pulling)
+        pull = pull + tilt[:, None] * reach * self._total[:-1]
+        curvature = _products(np.less_equal(absolute, reach, out=absolute), self._curving)
+        curvature = curvature.astype(float).reshape(*pull.shape, -1)
+        ridge = 1e-5 * curvature[:, :1, :1] * np.eye(pull.shape[1])
+        step = np.linalg.solve(curvature + ridge, pull[..., None])[..., 0]
+        # Weighted sums of squares over the band: of the step, and of one spread.
+        moved, unit = (step * pull).sum(axis=1), self._spread @ curvature @ self._spread
+        return loss, step, moved < unit * (_SETTLED * reach[:, 0]) ** 2
 
-    def is_optimal(self, band: _Band, coefficients: Floats) -> bool:
-        """Whether `coefficients`, which solve the band, solve everything. A whole band is final."""
-        if band.pooled is None:
-            return True
-        below, above = band.pooled
-        distance = np.concatenate((-coefficients, (1,))) @ self.scaled
-        crossed = (below & (distance > self._tolerance)) | (above & (distance < -self._tolerance))
-        return not (crossed.any() or np.isnan(coefficients).any())
+    def _distance(self, lines: Floats) -> tuple[Floats, Floats]:
+        """The points' distances from each line in spreads, and the reach that takes in a band of them."""
+        distance = _to_residual(lines).astype(np.float32) @ self._scaled
+        stride = max(1, self._size // _SAMPLED_IN_BAND)
+        sample = np.abs(distance[:, ::stride])
+        sample.partition(self._size // stride)
+        return distance, sample[:, self._size // stride, None] + _LEAST_REACH
+
+
+def _products(rows: NDArray[Any], others: NDArray[Any]) -> Floats:
+    """``rows @ others.T``, which takes several times as long for a few long rows."""
+    return np.vecdot(rows[:, None], others)
+
+
+def _to_residual(lines: Floats) -> Floats:
+    """What gives the residuals from `lines` when it multiplies the points."""
+    return np.concatenate([-lines, np.ones((len(lines), 1))], axis=1)
 
 
 def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floats]:
@@ -160,17 +194,15 @@ def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floa
     mean = spread[0]
     inverse = 1 / (positive(spread) @ x)
     weighted = x * inverse
-    centre: Any = np.linalg.solve(weighted @ x.T, weighted @ y)
+    centre: Any = np.linalg.solve(_products(weighted, x), weighted @ y)
     weighted *= inverse
-    spread = np.linalg.solve(weighted @ x.T, weighted @ np.abs(y - centre @ x)).astype(float)
+    spread = np.linalg.solve(_products(weighted, x), weighted @ np.abs(y - centre @ x)).astype(float)
     return centre.astype(float), positive(spread)
 
 
-def _merged(points: Floats) -> tuple[Floats, Codes | int]:
+def _merged(points: Floats) -> tuple[Floats, Codes]:
     """Equal points once, with how often each occurs. Low counts give thousands, which stall the simplex."""
     key = points[-1] + np.pi * points[-2]
-    if (np.diff(np.sort(key)) == 0).mean() < _TIES_WORTH_MERGING:
-        return points, 1
     points = points.take(np.argsort(key), axis=1)
     first = np.flatnonzero(np.append(True, np.diff(points).any(axis=0)))
     return points.take(first, axis=1), np.diff(first, append=len(key))
