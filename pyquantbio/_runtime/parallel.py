@@ -30,11 +30,12 @@ def run_tasks(
     n_jobs: int | None,
     description: str,
     seconds: float = 0.0,
+    here: bool = False,
 ) -> list[T]:
     """``[function(*task) for task in tasks]``, with each of the workers' warnings raised here once.
 
     With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
-    expected time on one core.
+    expected time on one core. Tasks that run `here` share this process's memory, on threads.
     """
     import joblib
 
@@ -42,6 +43,8 @@ def run_tasks(
     if n_jobs is None:
         n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
     prefer = None
+    if here:
+        n_jobs = n_jobs or (0 if n_jobs == 0 else min(joblib.cpu_count(), 4))
     if n_jobs is None:
         most = min(joblib.cpu_count(), len(tasks))
         n_jobs = min(most, int(seconds / _SECONDS_PER_PROCESS))
@@ -50,7 +53,7 @@ def run_tasks(
     if n_jobs == 0:
         raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
     # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
-    chosen = None if backend.supports_return_generator else "loky"
+    chosen = "threading" if here else None if backend.supports_return_generator else "loky"
     calls = (joblib.delayed(_run)(function, task, os.getpid()) for task in tasks)
     try:
         with one_blas_thread():

@@ -1,5 +1,7 @@
 """Z-scores from a probe's place among the quantile lines (Huang et al. 2008, Table 1)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -13,6 +15,29 @@ TABLE_1 = (-2.57, -1.96, -1.44, -1.04, -0.39, 0.39, 1.04, 1.44, 1.96, 2.57)
 ON_LINE = 1e-9
 # Beyond the outer lines, their gap sets the scale. Near a crossing it counts as this share of its median.
 _NARROWEST_GAP = 0.25
+
+
+class Standing(NamedTuple):
+    """Probes among a comparison's lines: how many lines are at or below each, at or above it, and its Z."""
+
+    reached: NDArray[np.int8]
+    reached_from_above: NDArray[np.int8]
+    z: Floats
+    n_crossing: int
+
+    def mirrored(self, quantiles: Floats) -> "Standing":
+        """That of -M, for symmetric `quantiles`. A probe on several lines has the highest one's Z."""
+        z = -self.z
+        on_line = np.flatnonzero(self.reached > len(quantiles) - self.reached_from_above)
+        z[on_line] = special.ndtri(quantiles)[self.reached_from_above[on_line] - 1]
+        return Standing(self.reached_from_above, self.reached, z, self.n_crossing)
+
+
+def standing(m: Floats, lines: Floats, quantiles: Floats) -> Standing:
+    """`lines`, quantiles by probes, are put in order on the way."""
+    n_crossing, reached = in_order(lines), lines_reached(m, lines)
+    z = continuous_z(m, lines, reached, quantiles)
+    return Standing(reached, lines_reached_from_above(m, lines), z, n_crossing)
 
 
 def z_of_bin(quantiles: Floats) -> Floats:
@@ -30,7 +55,12 @@ def z_of(bins: NDArray[np.int8], z_of_bin: Floats) -> Floats:
 
 def lines_reached(m: Floats, lines: Floats) -> NDArray[np.int8]:
     """How many of `lines` (quantiles by probes) are at or below each probe; defined where they cross."""
-    return (lines <= m + ON_LINE).sum(axis=0, dtype=np.int8)
+    return (lines <= m + ON_LINE).view(np.int8).sum(axis=0, dtype=np.int8)
+
+
+def lines_reached_from_above(m: Floats, lines: Floats) -> NDArray[np.int8]:
+    """The mirror image of `lines_reached`, so that the two tails agree where lines cross."""
+    return (lines >= m - ON_LINE).view(np.int8).sum(axis=0, dtype=np.int8)
 
 
 def in_order(lines: Floats) -> int:

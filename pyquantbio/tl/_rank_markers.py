@@ -9,6 +9,7 @@ from anndata import AnnData
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
 from pyquantbio._methods.markers import every_group, replicates
+from pyquantbio._methods.markers.every_pair import score_pairs
 from pyquantbio._methods.markers.fitting import Curves
 from pyquantbio._methods.markers.groups import read_groups
 from pyquantbio._methods.markers.profile import Profile
@@ -97,16 +98,14 @@ def rank_markers(
 
     pvalues, facts["model"] = replicates.pvalues(adata, groups, replicates.Asked(groupby, [], names, random))
     rows = labels.categories.get_indexer(names)
-    profile = [
-        Profile(groups.expression, row, rows[rows != row], pvalue=pvalues.get(name))
+    profiles = {
+        name: Profile(groups.expression, row, rows[rows != row], pvalue=pvalues.get(name))
         for row, name in zip(rows, names, strict=True)
-    ]
-    lines = every_group.fit_pairs(source, names, curves, adata.n_vars, n_jobs)
-    columns = every_group.select(source, names, lines, profile, selection, layout.controls(adata), n_jobs)
-
-    about = {"groupby": groupby, "groups": np.array(names, object), "z_of_bin": z_of_bin(curves.quantiles)}
-    about["coefficients"] = np.array([each.coefficients for each in lines])
-    about["n_crossing"] = columns.pop("n_crossing").T
+    }
+    scored = score_pairs(source, names, curves, selection.paper, adata.n_vars, n_jobs)
+    controls = layout.controls(adata)
+    columns, about = every_group.select(source, profiles, scored, curves.quantiles, selection, controls, n_jobs)
+    about |= {"groupby": groupby, "groups": np.array(names, object), "z_of_bin": z_of_bin(curves.quantiles)}
     if not groups.data.two_colour:
         columns["level"] = groups.levels.T.astype(np.float32)
     writes: dict[steps.Slot, Any] = {("varm", f"{key}_{name}"): column for name, column in columns.items()}

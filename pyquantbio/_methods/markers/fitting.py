@@ -12,11 +12,11 @@ from pyquantbio.errors import InputError, RError, listing
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.quantile_bands import solve_together
 from pyquantbio.stats.quantile_curves import QuantileFit, design, fit_with_errors, spline_knots
-from pyquantbio.stats.zscores import continuous_z, in_order, lines_reached
+from pyquantbio.stats.zscores import standing
 
 MOST_QUANTILES = 99
 MOST_SPLINE_DF = 20
-SECONDS_PER_POINT_AND_LINE = 3e-8
+SECONDS_PER_POINT_AND_LINE = 2e-8
 _FEWEST_PER_TERM = 10
 
 
@@ -91,8 +91,7 @@ def score(points: Points, lines: Lines) -> tuple[Scores, Codes]:
     n_crossing = np.zeros(len(bins), np.intp)
     for row in np.flatnonzero(points.fitted.any(axis=1)).tolist():
         fitted = np.flatnonzero(points.fitted[row])
-        m, heights = points.m[row].take(fitted), lines.at(row, points.a[row].take(fitted))
-        n_crossing[row] = in_order(heights)
-        bins[row][fitted] = reached = lines_reached(m, heights)
-        continuous[row][fitted] = continuous_z(m, heights, reached, lines.quantiles)
+        m, a = points.m[row].take(fitted), points.a[row].take(fitted)
+        found = standing(m, lines.at(row, a), lines.quantiles)
+        bins[row][fitted], continuous[row][fitted], n_crossing[row] = found.reached, found.z, found.n_crossing
     return Scores(bins, continuous), n_crossing

@@ -1,7 +1,7 @@
 """The paper's selection: the probes that reach a quantile line in every comparison."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,31 @@ from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
 from pyquantbio.errors import InputError, listing
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask
-from pyquantbio.stats.zscores import lines_reached, z_of_bin
+from pyquantbio.stats.factors import ratio
+from pyquantbio.stats.zscores import lines_reached_from_above, z_of_bin
+
+_SAME_QUANTILE = 1e-5
+
+
+class Tally(NamedTuple):
+    """Sums over comparisons, for each probe. `high` and `low` count those that it passes in either tail."""
+
+    z: Floats
+    bright: NDArray[np.uint16]
+    high: NDArray[np.uint16]
+    low: NDArray[np.uint16]
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(*map(np.add, self, other))
+
+
+class Evidence(NamedTuple):
+    """What one group is judged on. `m` and `bins` are comparisons by probes."""
+
+    m: Floats
+    bins: NDArray[np.int8]
+    tally: Tally
+    quantiles: Floats
 
 
 @dataclass(frozen=True)
@@ -37,7 +61,7 @@ class QuantileRule:
         if self.max_z_sd is not None and self.min_z_mean is None:
             raise InputError("max_z_sd selects together with min_z_mean. Give that too.")
         upper = quantiles[quantiles > 0.5]
-        if self.min_z_mean is None and not np.isclose(upper, self.quantile).any():
+        if self.min_z_mean is None and self._line(upper) == len(upper):
             raise InputError(
                 f"quantile={self.quantile} is not a fitted quantile above 0.5 ({listing(upper)}). "
                 "Choose one of those, or add it to quantiles."
@@ -45,28 +69,45 @@ class QuantileRule:
         faintest = 0 if flat else self.min_intensity_quantile
         return replace(self, max_misses=int(misses), min_intensity_quantile=faintest)
 
-    def apply(self, points: Points, lines: Lines, scores: Scores, controls: Mask) -> dict[str, NDArray[Any]]:
-        """The consensus columns."""
-        m, summary = points.m, rules.summarise(scores.bins, z_of_bin(lines.quantiles))
-        least, most = np.fmin.reduce(m), np.fmax.reduce(m)
-        bright = rules.bright(points.a, points.fitted, self.min_intensity_quantile)
-        unsteady = summary["z_sd"] > (np.inf if self.max_z_sd is None else self.max_z_sd)
-        depleted = ~controls & ~unsteady & (most < -rules.ROUNDING)
+    def bright(self, points: Points) -> Mask:
+        return rules.bright(points.a, points.fitted, self.min_intensity_quantile)
+
+    def tally(
+        self, bins: NDArray[np.int8], from_above: NDArray[np.int8], z: Floats, bright: Mask, quantiles: Floats
+    ) -> Tally:
+        """Of some comparisons, given the lines reached from below and from above, and Z with 0 for none."""
+        high = low = bright
         if self.min_z_mean is None:
-            high = bright & (scores.bins > int(self._line(lines.quantiles)[0]))
-            low = bright[:, depleted] & self._below_mirrored_line(points, lines, depleted)
-            depleted[depleted] = ~self._misses_too_many(low)
-            by_z = {"below the quantile line": self._misses_too_many(high)}
+            high = bright & (bins > self._line(quantiles))
+            low = bright & (from_above > self._line(1 - quantiles[::-1]))
+        return Tally(z.sum(axis=0), *(rules.count(each).astype(np.uint16) for each in (bright, high, low)))
+
+    def evidence(self, points: Points, lines: Lines, scores: Scores) -> Evidence:
+        """From stored comparisons."""
+        rows = enumerate(zip(points.m, np.nan_to_num(points.a), strict=True))
+        from_above = np.array([lines_reached_from_above(m, lines.at(row, a)) for row, (m, a) in rows])
+        z = np.where(scores.bins < 0, 0, scores.continuous)
+        tally = self.tally(scores.bins, from_above, z, self.bright(points), lines.quantiles)
+        return Evidence(points.m, scores.bins, tally, lines.quantiles)
+
+    def apply(self, evidence: Evidence, controls: Mask) -> dict[str, NDArray[Any]]:
+        """The consensus columns."""
+        m, bins, tally, quantiles = evidence
+        summary, needed = rules.summarise(bins, z_of_bin(quantiles)), len(m) - (self.max_misses or 0)
+        least, most = np.fmin.reduce(m), np.fmax.reduce(m)
+        unsteady = summary["z_sd"] > (np.inf if self.max_z_sd is None else self.max_z_sd)
+        depleted = ~controls & ~unsteady & (most < -rules.ROUNDING) & (tally.low >= needed)
+        if self.min_z_mean is None:
+            by_z = {"below the quantile line": tally.high < needed}
         else:
-            high = bright
-            depleted &= ~self._misses_too_many(bright) & (-summary["z_mean"] >= self.min_z_mean)
+            depleted &= -summary["z_mean"] >= self.min_z_mean
             by_z = {"mean Z too low": ~(summary["z_mean"] >= self.min_z_mean), "Z too variable": unsteady}
         failed = first_failure(
             {
                 "control": controls,
-                "not measured": self._misses_too_many(np.isfinite(m)),
+                "not measured": rules.count(np.isfinite(m)) < needed,
                 "not the highest": least <= rules.ROUNDING,
-                "too faint": self._misses_too_many(bright),
+                "too faint": tally.bright < needed,
                 **by_z,
             }
         )
@@ -77,22 +118,12 @@ class QuantileRule:
             "failed": failed,
             "closest": np.where(np.isnan(nearest), -1, rules.first(m == nearest)).astype(np.int16),
             "log2fc_closest": nearest,
-            "score": rules.mean(scores.continuous),
-            "n_passed": rules.count(high).astype(int),
+            "score": ratio(tally.z, rules.count(bins >= 0), np.nan),
+            "n_passed": tally.high.astype(int),
             "m_min": least,
             **summary,
         }
 
-    def _misses_too_many(self, passed: Mask) -> Mask:
-        return rules.count(passed) < len(passed) - (self.max_misses or 0)
-
-    def _line(self, quantiles: Floats) -> NDArray[np.intp]:
-        return np.flatnonzero(np.isclose(quantiles, self.quantile))
-
-    def _below_mirrored_line(self, points: Points, lines: Lines, probes: Mask) -> Mask:
-        """By counting lines as the Z-scores do, so that the two tails agree where lines cross."""
-        m, a = points.m[:, probes], np.nan_to_num(points.a[:, probes])
-        line = self._line(1 - lines.quantiles[::-1])
-        if not len(line):
-            return np.zeros(m.shape, bool)
-        return np.array([lines_reached(-m[row], -lines.at(row, a[row])) > line[0] for row in range(len(m))])
+    def _line(self, quantiles: Floats) -> int:
+        """The place of the chosen quantile's line, or past the last if there is none."""
+        return int(np.append(np.abs(quantiles - self.quantile) < _SAME_QUANTILE, True).argmax())

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyquantbio._methods.markers.columns import first_failure
-from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
 from pyquantbio._methods.markers.profile import Profile
-from pyquantbio._methods.markers.rule import QuantileRule
+from pyquantbio._methods.markers.rule import Evidence, QuantileRule
 from pyquantbio.errors import InputError, check_choice
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.consensus import ROUNDING, mean
@@ -53,10 +52,8 @@ class Selection:
         about = {"noise": expression and expression.noise, "tested": bool(facts.get("model"))}
         return own.pop("paper") | own | about | {"flat": facts.get("flat", False)}
 
-    def columns(
-        self, points: Points, lines: Lines, scores: Scores, profile: Profile, controls: Mask
-    ) -> Columns:
-        paper = self.paper.apply(points, lines, scores, controls)
+    def columns(self, evidence: Evidence, profile: Profile, controls: Mask) -> Columns:
+        paper = self.paper.apply(evidence, controls)
         columns, expression = dict(paper), profile.expression
         if profile.pvalue is not None:
             columns |= {"pvalue": profile.pvalue, "qvalue": benjamini_hochberg(profile.pvalue)}

@@ -1,0 +1,98 @@
+"""Fitting and scoring each pair of groups once, for both of its directions."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyquantbio._methods.markers.comparisons import Points
+from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curves
+from pyquantbio._methods.markers.pairs import Pairing
+from pyquantbio._methods.markers.rule import QuantileRule, Tally
+from pyquantbio._runtime.parallel import run_tasks
+from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.quantile_curves import design
+from pyquantbio.stats.zscores import Standing, standing
+
+_PAIRS_AT_ONCE = 6
+# A task pairs two blocks of groups and sends back a tally for each group, so large blocks send less.
+_FEWEST_BLOCKS, _LARGEST_BLOCK = 6, 12
+
+
+class Comparison(NamedTuple):
+    """What is kept of one group against another. `bins` are as in `Scores`."""
+
+    coefficients: Floats
+    bins: NDArray[np.int8]
+    n_crossing: int
+
+
+@dataclass
+class Scored:
+    """The comparisons by group and other group, and each group's tally over them."""
+
+    comparisons: dict[tuple[str, str], Comparison]
+    tallies: dict[str, Tally]
+
+    def add(self, other: "Scored") -> None:
+        self.comparisons |= other.comparisons
+        for group, tally in other.tallies.items():
+            self.tallies[group] = self.tallies[group].plus(tally) if group in self.tallies else tally
+
+
+def score_pairs(
+    source: Pairing, groups: list[str], curves: Curves, rule: QuantileRule, n_genes: int, n_jobs: int | None
+) -> Scored:
+    """The blocks depend on the groups alone, so the sums are the same for any `n_jobs`."""
+    size = min(math.ceil(len(groups) / _FEWEST_BLOCKS), _LARGEST_BLOCK)
+    blocks = [groups[start : start + size] for start in range(0, len(groups), size)]
+    shares = [list(itertools.product(*two)) for two in itertools.combinations(blocks, 2)]
+    shares += [list(itertools.combinations(block, 2)) for block in blocks if len(block) > 1]
+    tasks = [(source.of_groups({*itertools.chain(*pairs)}), pairs, curves, rule) for pairs in shares]
+    seconds = SECONDS_PER_POINT_AND_LINE * sum(map(len, shares)) * n_genes * len(curves.quantiles)
+    scored = Scored({}, {})
+    for part in run_tasks(_score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds):
+        scored.add(part)
+    return scored
+
+
+def _score(source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: QuantileRule) -> Scored:
+    """The q line of -M is minus the 1 - q line of M, so one fit serves both directions."""
+    grid, mirrored = curves.quantiles, np.round(1 - curves.quantiles, 12)
+    both = Curves(np.union1d(grid, mirrored), curves.spline_df, curves.flat)
+    straight, turned = (np.searchsorted(both.quantiles, each) for each in (grid, mirrored))
+    scored = Scored({}, {})
+    for (group, other), points, m, a, fit, knots in _fitted(source, pairs, both):
+        x, forward, backward = design(a, knots), fit[straight], -fit[turned]
+        up = standing(m, forward @ x, grid)
+        down = up.mirrored(grid) if len(both.quantiles) == len(grid) else standing(-m, backward @ x, grid)
+        bright = rule.bright(points)
+        for pair, lines, own in (((group, other), forward, up), ((other, group), backward, down)):
+            bins, bins_below, z = _of_every_probe(own, points)
+            tally = rule.tally(bins, bins_below, z, bright, grid)
+            scored.add(Scored({pair: Comparison(lines, bins[0], own.n_crossing)}, {pair[0]: tally}))
+    return scored
+
+
+def _fitted(
+    source: Pairing, pairs: list[tuple[str, str]], curves: Curves
+) -> Iterator[tuple[tuple[str, str], Points, Floats, Floats, Floats, Floats]]:
+    """Each pair with its points, M and A of those that are fitted, its coefficients and its knots."""
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        some = pairs[start : start + _PAIRS_AT_ONCE]
+        points = [Points.of(*(part[None] for part in source.pair(*pair)[:3])) for pair in some]
+        rows = [each.row(0) for each in points]
+        names = (f"{group!r} against {other!r}" for group, other in some)
+        fits = curves.fit_together([(name, *row) for name, row in zip(names, rows, strict=True)])
+        for pair, own, row, fit in zip(some, points, rows, fits, strict=True):
+            yield pair, own, *row, *fit
+
+
+def _of_every_probe(own: Standing, points: Points) -> tuple[NDArray[np.int8], NDArray[np.int8], Floats]:
+    (bins, below), z = np.full((2, *points.m.shape), -1, np.int8), np.zeros(points.m.shape)
+    bins[points.fitted], below[points.fitted], z[points.fitted] = own.reached, own.reached_from_above, own.z
+    return bins, below, z
