@@ -36,6 +36,10 @@ def highest(values: Floats) -> Codes:
     return first(values == np.fmax.reduce(values))
 
 
+def lowest(values: Floats) -> Codes:
+    return first(values == np.fmin.reduce(values))
+
+
 def first(found: Mask) -> Codes:
     """Each probe's first row that is true, or else its last. Several times as fast as ``argmax``."""
     from_end = np.arange(len(found), dtype=np.min_scalar_type(len(found)))[::-1, None]

@@ -80,7 +80,9 @@ class _Problem:
         self._to_design = np.linalg.inv(np.linalg.cholesky(_products(design, design) / len(y))).T
         x = self._to_design.T @ design
         self._rounding = _ROUNDING * (np.abs(y).max() or 1)
-        self._centre, self._spread = _centre_and_spread(x, y, self._rounding)
+        self._centre, self._spread = _centre_and_spread(
+            x.astype(np.float32), y.astype(np.float32), self._rounding
+        )
         points, spread = np.vstack([x, y - self._centre @ x]), self._spread @ x
         heights = np.sort((points[-1] / spread).astype(np.float32))
         self._lines = np.outer(heights[(quantiles * len(y)).astype(int)], self._spread)
@@ -126,7 +128,7 @@ class _Problem:
         below, above = distance < -reach, distance > reach
         inside = np.flatnonzero(below == above)
         ends = inside.searchsorted(n * np.arange(len(places) + 1))
-        between = self._points.take(inside % n, axis=1).T
+        between = self._points.take(inside - n * (inside // n), axis=1).T
         lower = _products(below.astype(float), self._points)
         upper = self._total - lower - np.add.reduceat(between, ends[:-1])
         pooled = np.array([below.any(axis=1), above.any(axis=1)])
@@ -196,8 +198,8 @@ def _centre_and_spread(x: Floats, y: Floats, least: float) -> tuple[Floats, Floa
     weighted = x * inverse
     centre: Any = np.linalg.solve(_products(weighted, x), weighted @ y)
     weighted *= inverse
-    spread = np.linalg.solve(_products(weighted, x), weighted @ np.abs(y - centre @ x)).astype(float)
-    return centre.astype(float), positive(spread)
+    spread = np.linalg.solve(_products(weighted, x), weighted @ np.abs(y - centre @ x))
+    return centre.astype(float), positive(spread).astype(float)
 
 
 def _merged(points: Floats) -> tuple[Floats, Codes]:

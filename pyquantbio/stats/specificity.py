@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
-from pyquantbio.stats.consensus import highest, mean
+from pyquantbio.stats.consensus import mean
 from pyquantbio.stats.factors import ratio
 from pyquantbio.stats.fdr import benjamini_hochberg
 
@@ -95,10 +95,9 @@ def specificity(expression: Expression, group: int, rivals: Codes) -> Floats:
 
 
 def gap(
-    expression: Expression, group: int, rivals: Codes, sign: int, min_fold_change: float, min_share: float
+    expression: Expression, group: int, rival: Codes, sign: int, min_fold_change: float, min_share: float
 ) -> Gap:
-    """Over the highest rival, or with a `sign` of -1 under the lowest."""
-    rival = rivals[highest(sign * expression.per_million[rivals])]
+    """Over each gene's `rival`, or with a `sign` of -1 under it."""
     log2fc = log2_ratio(expression.per_million[group], _of(expression.per_million, rival))
     share = expression.share[group] if sign > 0 else _of(expression.share, rival)
     common = (share >= min_share - _ROUNDING) | (expression.n_cells is None)
@@ -138,4 +137,4 @@ def _sampling_z(expression: Expression, group: int, rival: Codes) -> Floats | No
 
 def _of(matrix: NDArray[Any], rows: Codes) -> NDArray[Any]:
     """Each gene's value in its own row."""
-    return matrix[rows, np.arange(len(rows))]
+    return matrix.take(rows * len(rows) + np.arange(len(rows)))

@@ -23,7 +23,7 @@ class Standing(NamedTuple):
     reached: NDArray[np.int8]
     reached_from_above: NDArray[np.int8]
     z: Floats
-    n_crossing: int
+    n_crossing: int = 0
 
     def mirrored(self, quantiles: Floats) -> "Standing":
         """That of -M, for symmetric `quantiles`. A probe on several lines has the highest one's Z."""
@@ -81,14 +81,14 @@ def quantile_of(values: Floats, quantile: float) -> float:
 def continuous_z(m: Floats, lines: Floats, reached: NDArray[np.int8], quantiles: Floats) -> Floats:
     """Normal quantiles interpolated between lines that are `in_order`, with the outer segments extended."""
     normal = special.ndtri(quantiles)
-    segment = np.clip(reached - 1, 0, len(lines) - 2).astype(np.intp)
+    segment = (reached - (reached > 0) - (reached == len(lines))).astype(np.intp)
     place = segment * len(m) + np.arange(len(m))
     lower = lines.take(place)
-    gap = lines.take(place + len(m)) - lower
-    position = np.clip((m - lower) / np.maximum(gap, ON_LINE), 0, 1)
+    gap = lines[1:].take(place) - lower
+    position = ((m - lower) / gap.clip(ON_LINE, np.inf)).clip(0, 1)
     for count, outer, inner, edge in ((0, 0, 1, 0), (len(lines), -1, -2, 1)):
         beyond = np.flatnonzero(reached == count)
         usual = quantile_of(np.abs(lines[outer] - lines[inner]), 0.5)
         narrowest = _NARROWEST_GAP * (usual if usual > ON_LINE else m.std() or 1)
         position[beyond] = edge + (m[beyond] - lines[outer, beyond]) / np.maximum(gap[beyond], narrowest)
-    return normal[segment] + position * np.diff(normal)[segment]
+    return normal.take(segment) + position * np.diff(normal).take(segment)

@@ -104,7 +104,9 @@ def rank_markers(
     }
     scored = score_pairs(source, names, curves, selection.paper, adata.n_vars, n_jobs)
     controls = layout.controls(adata)
-    columns, about = every_group.select(source, profiles, scored, curves.quantiles, selection, controls, n_jobs)
+    columns, about = every_group.select(
+        source, profiles, scored, curves.quantiles, selection, controls, n_jobs
+    )
     about |= {"groupby": groupby, "groups": np.array(names, object), "z_of_bin": z_of_bin(curves.quantiles)}
     if not groups.data.two_colour:
         columns["level"] = groups.levels.T.astype(np.float32)

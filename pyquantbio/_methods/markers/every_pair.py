@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyquantbio._methods.markers.comparisons import Points
 from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curves
 from pyquantbio._methods.markers.pairs import Pairing
+from pyquantbio._methods.markers.points import Points
 from pyquantbio._methods.markers.rule import QuantileRule, Tally
 from pyquantbio._runtime.parallel import run_tasks
-from pyquantbio.stats.arrays import Floats
+from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.quantile_curves import design
 from pyquantbio.stats.zscores import Standing, standing
 
@@ -68,13 +68,15 @@ def _score(source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: 
     scored = Scored({}, {})
     for (group, other), points, m, a, fit, knots in _fitted(source, pairs, both):
         x, forward, backward = design(a, knots), fit[straight], -fit[turned]
-        up = standing(m, forward @ x, grid)
-        down = up.mirrored(grid) if len(both.quantiles) == len(grid) else standing(-m, backward @ x, grid)
-        bright = rule.bright(points)
+        up = _of_every_probe(standing(m, forward @ x, grid), points.fitted[0])
+        if len(both.quantiles) == len(grid):
+            down = up.mirrored(grid)
+        else:
+            down = _of_every_probe(standing(-m, backward @ x, grid), points.fitted[0])
+        bright = rule.bright(points)[0]
         for pair, lines, own in (((group, other), forward, up), ((other, group), backward, down)):
-            bins, bins_below, z = _of_every_probe(own, points)
-            tally = rule.tally(bins, bins_below, z, bright, grid)
-            scored.add(Scored({pair: Comparison(lines, bins[0], own.n_crossing)}, {pair[0]: tally}))
+            kept = Comparison(lines, own.reached, own.n_crossing)
+            scored.add(Scored({pair: kept}, {pair[0]: rule.tally(own, bright, grid)}))
     return scored
 
 
@@ -92,7 +94,8 @@ def _fitted(
             yield pair, own, *row, *fit
 
 
-def _of_every_probe(own: Standing, points: Points) -> tuple[NDArray[np.int8], NDArray[np.int8], Floats]:
-    (bins, below), z = np.full((2, *points.m.shape), -1, np.int8), np.zeros(points.m.shape)
-    bins[points.fitted], below[points.fitted], z[points.fitted] = own.reached, own.reached_from_above, own.z
-    return bins, below, z
+def _of_every_probe(own: Standing, fitted: Mask) -> Standing:
+    (reached, from_above), z = np.full((2, len(fitted)), -1, np.int8), np.zeros(len(fitted))
+    places = np.flatnonzero(fitted)
+    reached[places], from_above[places], z[places] = own[:3]
+    return Standing(reached, from_above, z, own.n_crossing)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyquantbio import bridge
-from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
+from pyquantbio._methods.markers.points import Lines, Points, Scores
 from pyquantbio.errors import InputError, RError, listing
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.quantile_bands import solve_together

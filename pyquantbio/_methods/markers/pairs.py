@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pyquantbio._data import layout
 from pyquantbio.errors import InputError, listing
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.factors import ratio
+
+if TYPE_CHECKING:
+    from pyquantbio._data.layout import Slides
 
 
 class Pair(NamedTuple):
@@ -49,7 +51,7 @@ class SlideRatios:
     groups: pd.Categorical
     log2: Floats
     weights: Floats | None
-    slides: layout.Slides
+    slides: "Slides"
     reference: str | None
 
     def pair(self, group: str, other: str) -> Pair:

@@ -1,32 +1,32 @@
 """The paper's selection: the probes that reach a quantile line in every comparison."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyquantbio._methods.markers.columns import first_failure
-from pyquantbio._methods.markers.comparisons import Lines, Points, Scores
+from pyquantbio._methods.markers.points import Lines, Points, Scores
 from pyquantbio.errors import InputError, listing
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.factors import ratio
-from pyquantbio.stats.zscores import lines_reached_from_above, z_of_bin
+from pyquantbio.stats.zscores import Standing, lines_reached_from_above, z_of_bin
 
 _SAME_QUANTILE = 1e-5
 
 
 class Tally(NamedTuple):
-    """Sums over comparisons, for each probe. `high` and `low` count those that it passes in either tail."""
+    """Sums over comparisons, for each probe: of Z, and of being bright, passing, and passing downwards."""
 
     z: Floats
-    bright: NDArray[np.uint16]
-    high: NDArray[np.uint16]
-    low: NDArray[np.uint16]
+    counts: NDArray[np.uint16]
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(*map(np.add, self, other))
+        return Tally(self.z + other.z, self.counts + other.counts)
 
 
 class Evidence(NamedTuple):
@@ -72,33 +72,35 @@ class QuantileRule:
     def bright(self, points: Points) -> Mask:
         return rules.bright(points.a, points.fitted, self.min_intensity_quantile)
 
-    def tally(
-        self, bins: NDArray[np.int8], from_above: NDArray[np.int8], z: Floats, bright: Mask, quantiles: Floats
-    ) -> Tally:
-        """Of some comparisons, given the lines reached from below and from above, and Z with 0 for none."""
+    def tally(self, standing: Standing, bright: Mask, quantiles: Floats) -> Tally:
+        """Of one comparison, in which probes that were not fitted have a Z of 0."""
         high = low = bright
         if self.min_z_mean is None:
-            high = bright & (bins > self._line(quantiles))
-            low = bright & (from_above > self._line(1 - quantiles[::-1]))
-        return Tally(z.sum(axis=0), *(rules.count(each).astype(np.uint16) for each in (bright, high, low)))
+            high = bright & (standing.reached > self._line(quantiles))
+            low = bright & (standing.reached_from_above > self._line(1 - quantiles[::-1]))
+        return Tally(standing.z, np.array([bright, high, low], np.uint16))
 
     def evidence(self, points: Points, lines: Lines, scores: Scores) -> Evidence:
         """From stored comparisons."""
-        rows = enumerate(zip(points.m, np.nan_to_num(points.a), strict=True))
-        from_above = np.array([lines_reached_from_above(m, lines.at(row, a)) for row, (m, a) in rows])
-        z = np.where(scores.bins < 0, 0, scores.continuous)
-        tally = self.tally(scores.bins, from_above, z, self.bright(points), lines.quantiles)
-        return Evidence(points.m, scores.bins, tally, lines.quantiles)
+
+        def tally(row: int, bright: Mask) -> Tally:
+            bins, heights = scores.bins[row], lines.at(row, np.where(bright, points.a[row], 0))
+            from_above = lines_reached_from_above(points.m[row], heights)
+            z = np.where(bins < 0, 0, scores.continuous[row])
+            return self.tally(Standing(bins, from_above, z), bright, lines.quantiles)
+
+        total = reduce(Tally.plus, starmap(tally, enumerate(self.bright(points))))
+        return Evidence(points.m, scores.bins, total, lines.quantiles)
 
     def apply(self, evidence: Evidence, controls: Mask) -> dict[str, NDArray[Any]]:
         """The consensus columns."""
-        m, bins, tally, quantiles = evidence
+        m, bins, (z_sum, (n_bright, n_high, n_low)), quantiles = evidence
         summary, needed = rules.summarise(bins, z_of_bin(quantiles)), len(m) - (self.max_misses or 0)
         least, most = np.fmin.reduce(m), np.fmax.reduce(m)
         unsteady = summary["z_sd"] > (np.inf if self.max_z_sd is None else self.max_z_sd)
-        depleted = ~controls & ~unsteady & (most < -rules.ROUNDING) & (tally.low >= needed)
+        depleted = ~controls & ~unsteady & (most < -rules.ROUNDING) & (n_low >= needed)
         if self.min_z_mean is None:
-            by_z = {"below the quantile line": tally.high < needed}
+            by_z = {"below the quantile line": n_high < needed}
         else:
             depleted &= -summary["z_mean"] >= self.min_z_mean
             by_z = {"mean Z too low": ~(summary["z_mean"] >= self.min_z_mean), "Z too variable": unsteady}
@@ -107,7 +109,7 @@ class QuantileRule:
                 "control": controls,
                 "not measured": rules.count(np.isfinite(m)) < needed,
                 "not the highest": least <= rules.ROUNDING,
-                "too faint": tally.bright < needed,
+                "too faint": n_bright < needed,
                 **by_z,
             }
         )
@@ -118,12 +120,13 @@ class QuantileRule:
             "failed": failed,
             "closest": np.where(np.isnan(nearest), -1, rules.first(m == nearest)).astype(np.int16),
             "log2fc_closest": nearest,
-            "score": ratio(tally.z, rules.count(bins >= 0), np.nan),
-            "n_passed": tally.high.astype(int),
+            "score": ratio(z_sum, rules.count(bins >= 0), np.nan),
+            "n_passed": n_high.astype(int),
             "m_min": least,
             **summary,
         }
 
     def _line(self, quantiles: Floats) -> int:
         """The place of the chosen quantile's line, or past the last if there is none."""
-        return int(np.append(np.abs(quantiles - self.quantile) < _SAME_QUANTILE, True).argmax())
+        same = [abs(each - self.quantile) < _SAME_QUANTILE for each in quantiles.tolist()]
+        return [*same, True].index(True)

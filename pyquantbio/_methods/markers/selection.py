@@ -11,7 +11,7 @@ from pyquantbio._methods.markers.profile import Profile
 from pyquantbio._methods.markers.rule import Evidence, QuantileRule
 from pyquantbio.errors import InputError, check_choice
 from pyquantbio.stats.arrays import Floats, Mask
-from pyquantbio.stats.consensus import ROUNDING, mean
+from pyquantbio.stats.consensus import ROUNDING, highest, lowest, mean
 from pyquantbio.stats.fdr import benjamini_hochberg
 from pyquantbio.stats.specificity import FDR, Expression, gap, is_large, log2_ratio, specificity
 
@@ -72,8 +72,11 @@ class Selection:
         self, expression: Expression, profile: Profile, qvalue: Floats | None, controls: Mask
     ) -> Columns:
         group, rivals = profile.group, expression.rivals(profile.group, profile.others)
-        up, down = (gap(expression, group, rivals, s, self.min_fold_change, self.min_share) for s in (1, -1))
-        own = expression.per_million[group]
+        own, theirs = expression.per_million[group], expression.per_million[rivals]
+        up, down = (
+            gap(expression, group, rivals[nearest(theirs)], sign, self.min_fold_change, self.min_share)
+            for nearest, sign in ((highest, 1), (lowest, -1))
+        )
         failures = {
             "control": controls,
             "not measured": np.isnan(up.log2fc),
@@ -96,7 +99,7 @@ class Selection:
             "depleted": depleted,
             "failed": failed,
             "specificity": specificity(expression, group, rivals),
-            "log2fc_rest": log2_ratio(own, mean(expression.per_million[rivals])),
+            "log2fc_rest": log2_ratio(own, mean(theirs)),
             "closest": np.where(
                 np.isnan(up.log2fc), np.int16(-1), place[np.where(depleted, down.rival, up.rival)]
             ),
