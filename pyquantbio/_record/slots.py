@@ -15,6 +15,9 @@ from scipy import sparse
 Slot = tuple[str, ...]
 X: Slot = ("X",)
 
+# An array that is not stored by row is put in that order a piece at a time, within the cache.
+_BYTES_AT_ONCE, _ROWS_AT_LEAST = 500_000, 64
+
 AXES = {
     "obs": ["obs"],
     "obsm": ["obs"],
@@ -66,7 +69,10 @@ def _pieces(value: Any) -> Iterator[Any]:
     elif isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
         yield from _labels(value)
     elif (array := np.asarray(value)).dtype.kind in "biuf":
-        yield np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        rows = np.atleast_1d(array)
+        step = max(_ROWS_AT_LEAST, _BYTES_AT_ONCE // max(rows[:1].nbytes, 1))
+        for start in range(0, len(rows), step):
+            yield np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8)
     else:
         yield from _labels(array.astype(object).ravel())
 

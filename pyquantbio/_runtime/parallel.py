@@ -23,7 +23,12 @@ _SECONDS_FOR_THREADS = 0.25
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
-def run_tasks(
+def run_tasks(function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], **options: Any) -> list[T]:
+    """``[function(*task) for task in tasks]``, with the `options` of `each_result`."""
+    return list(each_result(function, tasks, **options))
+
+
+def each_result(
     function: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
     *,
@@ -31,8 +36,8 @@ def run_tasks(
     description: str,
     seconds: float = 0.0,
     here: bool = False,
-) -> list[T]:
-    """``[function(*task) for task in tasks]``, with each of the workers' warnings raised here once.
+) -> Iterator[T]:
+    """The tasks' results in order, as they come. At the end, each of the workers' warnings is raised once.
 
     With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
     expected time on one core. Tasks that run `here` share this process's memory, on threads.
@@ -43,11 +48,9 @@ def run_tasks(
     if n_jobs is None:
         n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
     prefer = None
-    if here:
-        n_jobs = n_jobs or (0 if n_jobs == 0 else min(joblib.cpu_count(), 4))
     if n_jobs is None:
         most = min(joblib.cpu_count(), len(tasks))
-        n_jobs = min(most, int(seconds / _SECONDS_PER_PROCESS))
+        n_jobs = 1 if here else min(most, int(seconds / _SECONDS_PER_PROCESS))
         if n_jobs < 2:
             n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
     if n_jobs == 0:
@@ -55,17 +58,19 @@ def run_tasks(
     # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
     chosen = "threading" if here else None if backend.supports_return_generator else "loky"
     calls = (joblib.delayed(_run)(function, task, os.getpid()) for task in tasks)
+    raised: dict[tuple[str, type[Warning]], None] = {}
     try:
         with one_blas_thread():
             results = joblib.Parallel(n_jobs, chosen, prefer=prefer, return_as="generator")(calls)
-            outcomes = list(track(results, description, len(tasks)))
+            for result, caught in track(results, description, len(tasks)):
+                raised |= dict.fromkeys(caught)
+                yield result
     except BrokenExecutor as error:
         raise PyQuantBioError(
             "A worker process died, most often for lack of memory. Nothing was changed; try n_jobs=1."
         ) from error
-    for message, category in dict.fromkeys(raised for _, caught in outcomes for raised in caught):
+    for message, category in raised:
         warn(message, category)
-    return [result for result, _ in outcomes]
 
 
 @contextmanager

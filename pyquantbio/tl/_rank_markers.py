@@ -103,11 +103,11 @@ def rank_markers(
         for row, name in zip(rows, names, strict=True)
     }
     scored = score_pairs(source, names, curves, selection.paper, adata.n_vars, n_jobs)
-    controls = layout.controls(adata)
-    columns, about = every_group.select(
-        source, profiles, scored, curves.quantiles, selection, controls, n_jobs
-    )
-    about |= {"groupby": groupby, "groups": np.array(names, object), "z_of_bin": z_of_bin(curves.quantiles)}
+    columns = every_group.select(source, profiles, scored, selection, layout.controls(adata), n_jobs)
+    columns["z_bin"] = scored.bins.transpose(2, 0, 1)
+
+    about = {"groupby": groupby, "groups": np.array(names, object), "z_of_bin": z_of_bin(curves.quantiles)}
+    about |= {"coefficients": scored.coefficients, "n_crossing": scored.n_crossing}
     if not groups.data.two_colour:
         columns["level"] = groups.levels.T.astype(np.float32)
     writes: dict[steps.Slot, Any] = {("varm", f"{key}_{name}"): column for name, column in columns.items()}

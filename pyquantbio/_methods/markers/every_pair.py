@@ -13,8 +13,8 @@ from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curv
 from pyquantbio._methods.markers.pairs import Pairing
 from pyquantbio._methods.markers.points import Points
 from pyquantbio._methods.markers.rule import QuantileRule, Tally
-from pyquantbio._runtime.parallel import run_tasks
-from pyquantbio.stats.arrays import Floats, Mask
+from pyquantbio._runtime.parallel import each_result
+from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.quantile_curves import design
 from pyquantbio.stats.zscores import Standing, standing
 
@@ -23,49 +23,64 @@ _PAIRS_AT_ONCE = 6
 _FEWEST_BLOCKS, _LARGEST_BLOCK = 6, 12
 
 
-class Comparison(NamedTuple):
-    """What is kept of one group against another. `bins` are as in `Scores`."""
-
-    coefficients: Floats
-    bins: NDArray[np.int8]
-    n_crossing: int
-
-
-@dataclass
+@dataclass(frozen=True)
 class Scored:
-    """The comparisons by group and other group, and each group's tally over them."""
+    """Groups by other groups, and each group's tally over the others. `bins` are as in `Scores`."""
 
-    comparisons: dict[tuple[str, str], Comparison]
+    quantiles: Floats
+    coefficients: Floats
+    n_crossing: Codes
+    bins: NDArray[np.int8]
     tallies: dict[str, Tally]
 
-    def add(self, other: "Scored") -> None:
-        self.comparisons |= other.comparisons
-        for group, tally in other.tallies.items():
-            self.tallies[group] = self.tallies[group].plus(tally) if group in self.tallies else tally
+
+class _Comparison(NamedTuple):
+    group: str
+    other: str
+    coefficients: Floats
+    n_crossing: int
+    bins: NDArray[np.int8]
 
 
 def score_pairs(
     source: Pairing, groups: list[str], curves: Curves, rule: QuantileRule, n_genes: int, n_jobs: int | None
 ) -> Scored:
-    """The blocks depend on the groups alone, so the sums are the same for any `n_jobs`."""
+    """The tasks depend on the groups alone, so the sums are the same for any `n_jobs`."""
     size = min(math.ceil(len(groups) / _FEWEST_BLOCKS), _LARGEST_BLOCK)
     blocks = [groups[start : start + size] for start in range(0, len(groups), size)]
     shares = [list(itertools.product(*two)) for two in itertools.combinations(blocks, 2)]
     shares += [list(itertools.combinations(block, 2)) for block in blocks if len(block) > 1]
-    tasks = [(source.of_groups({*itertools.chain(*pairs)}), pairs, curves, rule) for pairs in shares]
+    tasks = [(source, pairs, curves, rule) for pairs in shares]
     seconds = SECONDS_PER_POINT_AND_LINE * sum(map(len, shares)) * n_genes * len(curves.quantiles)
-    scored = Scored({}, {})
-    for part in run_tasks(_score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds):
-        scored.add(part)
-    return scored
+
+    shape, place = (len(groups), len(groups) - 1), {group: index for index, group in enumerate(groups)}
+    coefficients = np.empty((*shape, len(curves.quantiles), int(curves.spline_df or 1) + 1))
+    n_crossing, bins = np.empty(shape, np.intp), np.empty((*shape, n_genes), np.int8)
+    tallies: dict[str, Tally] = {}
+    for comparisons, partial in each_result(
+        _score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds
+    ):
+        for group, other, *found in comparisons:
+            at = place[group], place[other] - (place[other] > place[group])
+            coefficients[at], n_crossing[at], bins[at] = found
+        for group, tally in partial.items():
+            _add(tallies, group, tally)
+    return Scored(curves.quantiles, coefficients, n_crossing, bins, tallies)
 
 
-def _score(source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: QuantileRule) -> Scored:
+def _add(tallies: dict[str, Tally], group: str, tally: Tally) -> None:
+    tallies[group] = tallies[group].plus(tally) if group in tallies else tally
+
+
+def _score(
+    source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: QuantileRule
+) -> tuple[list[_Comparison], dict[str, Tally]]:
     """The q line of -M is minus the 1 - q line of M, so one fit serves both directions."""
     grid, mirrored = curves.quantiles, np.round(1 - curves.quantiles, 12)
     both = Curves(np.union1d(grid, mirrored), curves.spline_df, curves.flat)
     straight, turned = (np.searchsorted(both.quantiles, each) for each in (grid, mirrored))
-    scored = Scored({}, {})
+    comparisons: list[_Comparison] = []
+    tallies: dict[str, Tally] = {}
     for (group, other), points, m, a, fit, knots in _fitted(source, pairs, both):
         x, forward, backward = design(a, knots), fit[straight], -fit[turned]
         up = _of_every_probe(standing(m, forward @ x, grid), points.fitted[0])
@@ -75,9 +90,9 @@ def _score(source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: 
             down = _of_every_probe(standing(-m, backward @ x, grid), points.fitted[0])
         bright = rule.bright(points)[0]
         for pair, lines, own in (((group, other), forward, up), ((other, group), backward, down)):
-            kept = Comparison(lines, own.reached, own.n_crossing)
-            scored.add(Scored({pair: kept}, {pair[0]: rule.tally(own, bright, grid)}))
-    return scored
+            comparisons.append(_Comparison(*pair, lines, own.n_crossing, own.reached))
+            _add(tallies, pair[0], rule.tally(own, bright, grid))
+    return comparisons, tallies
 
 
 def _fitted(

@@ -1,6 +1,5 @@
 """M and A for any two groups: over shared slides, through the common reference, or from group means."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,11 +37,6 @@ class GroupMeans:
         m, a = self.means[first] - self.means[second], (self.means[first] + self.means[second]) / 2
         return Pair(m, a, self.at_floor[first] & self.at_floor[second], "means")
 
-    def of_groups(self, names: Collection[str]) -> "GroupMeans":
-        """As little as a worker needs to pair those."""
-        rows = self.names.isin(names)
-        return GroupMeans(self.names[rows], self.means[rows], self.at_floor[rows])
-
 
 @dataclass(frozen=True)
 class SlideRatios:
@@ -70,10 +64,6 @@ class SlideRatios:
             )
         (m, level), (other_m, other_level) = (self._means(name, self.reference) for name in (group, other))
         return Pair(m - other_m, (level + other_level) / 2, no_floor, "reference")
-
-    def of_groups(self, names: Collection[str]) -> "SlideRatios":
-        """Any slide may link two groups, so all are needed."""
-        return self
 
     def _shared(self, group: str, other: str) -> list[tuple[int, int]]:
         """The rows of `group` and `other` on each slide that has both."""
