@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.factors import ratio
@@ -56,12 +57,15 @@ def count(passed: Mask) -> NDArray[np.unsignedinteger]:
     return passed.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(passed)))
 
 
-def mean(values: Floats) -> Floats:
-    """Over the comparisons that have a value."""
-    means = values.mean(axis=0)
+def mean(values: Floats, rows: Codes | None = None, weights: Floats | None = None) -> Floats:
+    """Over the `rows` that have a value. A sparse product reads them without making a copy."""
+    rows = np.arange(len(values)) if rows is None else rows
+    weights = np.ones(len(rows)) if weights is None else weights
+    means = (sparse.csr_array((weights, rows, [0, len(rows)]), (1, len(values))) @ values)[0] / weights.sum()
     gaps = np.flatnonzero(np.isnan(means))
-    partial = values.take(gaps, axis=1)
-    means[gaps] = ratio(np.nansum(partial, axis=0), count(~np.isnan(partial)), np.nan)
+    partial = values[np.ix_(rows, gaps)]
+    observed = ~np.isnan(partial)
+    means[gaps] = ratio(weights @ np.where(observed, partial, 0), weights @ observed, np.nan)
     return means
 
 

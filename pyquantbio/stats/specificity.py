@@ -90,7 +90,7 @@ def is_large(log2fc: Floats, min_fold_change: float) -> Mask:
 
 
 def specificity(expression: Expression, group: int, rivals: Codes) -> Floats:
-    own, theirs = expression.level[group], mean(expression.level[rivals])
+    own, theirs = expression.level[group], mean(expression.level, rivals)
     return (own - theirs) * np.where(own > theirs, ratio(own, own + len(rivals) * theirs), 1)
 
 

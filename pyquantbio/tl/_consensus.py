@@ -83,8 +83,8 @@ def consensus(
     paper = QuantileRule(quantile, max_misses, min_intensity_quantile, min_z_mean, max_z_sd)
     selection = Selection(rank_by, min_fold_change, min_share, paper)
     selection = selection.settled(compare_facts(cmp), profile.expression, lines.quantiles, cmp.n_obs)
-    evidence = selection.paper.evidence(points, lines, comparisons.scores(cmp, lines.quantiles))
-    columns = as_text(selection.columns(evidence, profile, controls), list(cmp.obs_names))
+    grounds = selection.paper.grounds(points, lines, comparisons.scores(cmp, lines.quantiles))
+    columns = as_text(selection.columns(grounds, profile, controls), list(cmp.obs_names))
     cmp = steps.to_change(cmp, copy)
     writes: dict[steps.Slot, Any] = {("var", name): column for name, column in columns.items()}
     params = selection.params(compare_facts(cmp), profile.expression)

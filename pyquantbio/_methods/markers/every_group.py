@@ -5,7 +5,7 @@ import numpy as np
 from pyquantbio._methods.markers.every_pair import Scored
 from pyquantbio._methods.markers.pairs import Pairing
 from pyquantbio._methods.markers.profile import Profile
-from pyquantbio._methods.markers.rule import Evidence
+from pyquantbio._methods.markers.rule import Grounds
 from pyquantbio._methods.markers.selection import Columns, Selection
 from pyquantbio._runtime.parallel import each_result
 from pyquantbio.stats import consensus as rules
@@ -28,8 +28,8 @@ def select(
         m = np.empty(scored.bins.shape[1:])
         for row, other in enumerate(name for name in profiles if name != group):
             m[row] = source.pair(group, other).m
-        evidence = Evidence(m, scored.bins[place], scored.tallies[group], scored.quantiles)
-        return selection.columns(evidence, profiles[group], controls) | {"m_mean": rules.mean(m)}
+        grounds = Grounds(m, scored.bins[place], scored.tallies[group], scored.quantiles)
+        return selection.columns(grounds, profiles[group], controls) | {"m_mean": rules.mean(m)}
 
     tasks, seconds = list(enumerate(profiles)), _SECONDS_PER_VALUE * scored.bins.size
     results = each_result(of_group, tasks, n_jobs=n_jobs, description="Selecting", seconds=seconds, here=True)

@@ -18,7 +18,7 @@ from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.quantile_curves import design
 from pyquantbio.stats.zscores import Standing, standing
 
-_PAIRS_AT_ONCE = 6
+_PAIRS_AT_ONCE = 12
 # A task pairs two blocks of groups and sends back a tally for each group, so large blocks send less.
 _FEWEST_BLOCKS, _LARGEST_BLOCK = 6, 12
 
@@ -34,7 +34,7 @@ class Scored:
     tallies: dict[str, Tally]
 
 
-class _Comparison(NamedTuple):
+class _Direction(NamedTuple):
     group: str
     other: str
     coefficients: Floats
@@ -74,12 +74,12 @@ def _add(tallies: dict[str, Tally], group: str, tally: Tally) -> None:
 
 def _score(
     source: Pairing, pairs: list[tuple[str, str]], curves: Curves, rule: QuantileRule
-) -> tuple[list[_Comparison], dict[str, Tally]]:
+) -> tuple[list[_Direction], dict[str, Tally]]:
     """The q line of -M is minus the 1 - q line of M, so one fit serves both directions."""
     grid, mirrored = curves.quantiles, np.round(1 - curves.quantiles, 12)
     both = Curves(np.union1d(grid, mirrored), curves.spline_df, curves.flat)
     straight, turned = (np.searchsorted(both.quantiles, each) for each in (grid, mirrored))
-    comparisons: list[_Comparison] = []
+    comparisons: list[_Direction] = []
     tallies: dict[str, Tally] = {}
     for (group, other), points, m, a, fit, knots in _fitted(source, pairs, both):
         x, forward, backward = design(a, knots), fit[straight], -fit[turned]
@@ -90,7 +90,7 @@ def _score(
             down = _of_every_probe(standing(-m, backward @ x, grid), points.fitted[0])
         bright = rule.bright(points)[0]
         for pair, lines, own in (((group, other), forward, up), ((other, group), backward, down)):
-            comparisons.append(_Comparison(*pair, lines, own.n_crossing, own.reached))
+            comparisons.append(_Direction(*pair, lines, own.n_crossing, own.reached))
             _add(tallies, pair[0], rule.tally(own, bright, grid))
     return comparisons, tallies
 

@@ -29,7 +29,7 @@ class Tally(NamedTuple):
         return Tally(self.z + other.z, self.counts + other.counts)
 
 
-class Evidence(NamedTuple):
+class Grounds(NamedTuple):
     """What one group is judged on. `m` and `bins` are comparisons by probes."""
 
     m: Floats
@@ -80,7 +80,7 @@ class QuantileRule:
             low = bright & (standing.reached_from_above > self._line(1 - quantiles[::-1]))
         return Tally(standing.z, np.array([bright, high, low], np.uint16))
 
-    def evidence(self, points: Points, lines: Lines, scores: Scores) -> Evidence:
+    def grounds(self, points: Points, lines: Lines, scores: Scores) -> Grounds:
         """From stored comparisons."""
 
         def tally(row: int, bright: Mask) -> Tally:
@@ -90,11 +90,11 @@ class QuantileRule:
             return self.tally(Standing(bins, from_above, z), bright, lines.quantiles)
 
         total = reduce(Tally.plus, starmap(tally, enumerate(self.bright(points))))
-        return Evidence(points.m, scores.bins, total, lines.quantiles)
+        return Grounds(points.m, scores.bins, total, lines.quantiles)
 
-    def apply(self, evidence: Evidence, controls: Mask) -> dict[str, NDArray[Any]]:
+    def apply(self, grounds: Grounds, controls: Mask) -> dict[str, NDArray[Any]]:
         """The consensus columns."""
-        m, bins, (z_sum, (n_bright, n_high, n_low)), quantiles = evidence
+        m, bins, (z_sum, (n_bright, n_high, n_low)), quantiles = grounds
         summary, needed = rules.summarise(bins, z_of_bin(quantiles)), len(m) - (self.max_misses or 0)
         least, most = np.fmin.reduce(m), np.fmax.reduce(m)
         unsteady = summary["z_sd"] > (np.inf if self.max_z_sd is None else self.max_z_sd)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyquantbio._methods.markers.columns import first_failure
 from pyquantbio._methods.markers.profile import Profile
-from pyquantbio._methods.markers.rule import Evidence, QuantileRule
+from pyquantbio._methods.markers.rule import Grounds, QuantileRule
 from pyquantbio.errors import InputError, check_choice
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.consensus import ROUNDING, highest, lowest, mean
@@ -52,17 +52,16 @@ class Selection:
         about = {"noise": expression and expression.noise, "tested": bool(facts.get("model"))}
         return own.pop("paper") | own | about | {"flat": facts.get("flat", False)}
 
-    def columns(self, evidence: Evidence, profile: Profile, controls: Mask) -> Columns:
-        paper = self.paper.apply(evidence, controls)
+    def columns(self, grounds: Grounds, profile: Profile, controls: Mask) -> Columns:
+        paper = self.paper.apply(grounds, controls)
         columns, expression = dict(paper), profile.expression
         if profile.pvalue is not None:
             columns |= {"pvalue": profile.pvalue, "qvalue": benjamini_hochberg(profile.pvalue)}
         if expression is None:
             return columns
         if expression.n_cells is not None:
-            n = expression.n_cells[profile.others]
             columns["share_in"] = expression.share[profile.group]
-            columns["share_out"] = n @ expression.share[profile.others] / n.sum()
+            columns["share_out"] = mean(expression.share, profile.others, expression.n_cells[profile.others])
         if self.rank_by == "specificity":
             columns |= {"marker_quantile": paper["marker"], "depleted_quantile": paper["depleted"]}
             columns |= self._by_specificity(expression, profile, columns.get("qvalue"), controls)
