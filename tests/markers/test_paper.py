@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 import pyquantbio as pqb
 from pyquantbio.stats.consensus import default_misses, summarise
-from pyquantbio.stats.zscores import QUANTILES, continuous_z, in_order, lines_reached, z_of_bin
+from pyquantbio.stats.zscores import QUANTILES, continuous_z, in_order, lines_reached, standing, z_of_bin
 
 GRID = np.array(QUANTILES)
 
@@ -104,3 +104,12 @@ def test_splines_fit_where_lines_do_not():
         worst.append((fit["share_below"] - fit["quantile"]).abs().max())
     assert worst[1] < 0.05 < 0.15 < worst[0]
     assert_array_equal(pqb.get.quantile_lines(cmp)["term"][:2], ["intercept", "knot1"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mirrored_standing_is_that_of_minus_m_where_lines_cross_meet_and_pass_through_probes(seed):
+    random = np.random.default_rng(seed)
+    m, lines = random.integers(-8, 9, 500) / 4, random.integers(-6, 7, (len(GRID), 500)) / 4
+    expected, found = standing(-m, -lines, GRID), standing(m, lines, GRID).mirrored(GRID)
+    assert_array_equal(found[:2], expected[:2])
+    assert_allclose(found.z, expected.z, rtol=0, atol=1e-12)
