@@ -92,7 +92,16 @@ def one_count(linear: Floats, error: Floats, chance: float = _CHANCE) -> float |
 def _distinct(sample: Floats) -> list[Floats]:
     """The smallest distinct positive values of some rows, where there are enough to show a pattern."""
     rows = sample[:: max(1, len(sample) // _ROWS_TO_FIT)]
-    return [found[:_VALUES_TO_FIT] for row in rows if len(found := np.unique(row[row > 0])) > 1]
+    return [found for row in rows if len(found := _smallest(row[row > 0])) > 1]
+
+
+def _smallest(row: Floats) -> Floats:
+    """Only where values repeat must the whole row be sorted."""
+    if len(row) > _VALUES_TO_FIT:
+        lowest = np.unique(np.partition(row, _VALUES_TO_FIT)[:_VALUES_TO_FIT])
+        if len(lowest) == _VALUES_TO_FIT:
+            return lowest
+    return np.unique(row)[:_VALUES_TO_FIT]
 
 
 def logged_multiples(sample: Floats) -> dict[float, list[float]]:
@@ -118,6 +127,9 @@ def base_of_equal_totals(sample: Floats) -> float | None:
     """The one base in which every row of log(1 + x) has the same total of x, as TPM and CPM have."""
     rows = sample[(sample > 0).any(axis=1)][:_ROWS_TO_FIT]
     if len(rows) < 3 or not (rows >= 0).all() or rows.max() > LARGEST_LOG2:
+        return None
+    pairs = (np.expm1(rows[:2] * math.log(base)).sum(axis=1) for base in BASES)
+    if all(np.ptp(pair) > 1e-3 * pair.mean() for pair in pairs):  # which spares most data the other rows
         return None
     totals = {base: np.expm1(rows * math.log(base)).sum(axis=1) for base in BASES}
     equal = [base for base, total in totals.items() if np.ptp(total) < 1e-4 * total.mean()]

@@ -71,9 +71,12 @@ def has_dyes(obs: pd.DataFrame) -> bool:
     Columns that only have these names, such as a plate and a stain, put one dye on an array many times.
     """
     array, dye = find_column(obs, "array"), find_column(obs, "dye")
-    if not (array and dye and obs[dye].nunique() > 1 and obs[array].dropna().duplicated().any()):
+    if not (array and dye):
         return False
-    cyanines = {str(name).strip().lower() for name in obs[dye].unique()} == {"cy3", "cy5"}
+    dyes, (slide, names) = obs[dye].unique(), pd.factorize(obs[array])
+    if pd.notna(dyes).sum() < 2 or (slide >= 0).sum() == len(names):
+        return False
+    cyanines = {str(name).strip().lower() for name in dyes} == {"cy3", "cy5"}
     return cyanines or bool(obs.duplicated([array, dye], keep=False).mean() < 0.5)
 
 
@@ -108,9 +111,9 @@ def common_reference(obs: pd.DataFrame, groups: pd.Categorical) -> str | None:
     if len(groups.categories) < 3 or not has_dyes(obs):
         return None
     slide, names = pd.factorize(column(obs, "array"))
-    slides_of_group = pd.Series(slide).groupby(groups, observed=True).nunique()
-    everywhere = slides_of_group.index[slides_of_group == len(names)]
-    return str(everywhere[0]) if len(everywhere) == 1 else None
+    group_of_pair = np.unique([groups.codes, slide], axis=1)[0]
+    everywhere = np.flatnonzero(np.bincount(group_of_pair[group_of_pair >= 0]) == len(names))
+    return str(groups.categories[everywhere[0]]) if len(everywhere) == 1 else None
 
 
 def controls(adata: AnnData) -> Mask:

@@ -116,6 +116,8 @@ def rows_to_test(
 
 def warn_of_unlabelled(obs: pd.DataFrame, columns: list[str]) -> None:
     """For the rows that are left out before a design is built."""
+    if not columns:
+        return
     gaps = obs[columns].isna()
     if n_rows := int(gaps.any(axis=1).sum()):
         names = listing(map(repr, gaps.columns[gaps.any()]))

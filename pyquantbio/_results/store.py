@@ -156,7 +156,7 @@ def _parts(adata: AnnData, step: Step, contents: dict[str, Any]) -> Iterator[Par
             number += 1
             columns = {name: table[_stored(name, names, number)].array for name in test["columns"]}
             direction = test["direction"] and tuple(test["direction"])
-            tests.append(Test(test["name"], pd.DataFrame(columns, adata.var_names), direction))
+            tests.append(Test(test["name"], pd.DataFrame(columns, adata.var_names, copy=False), direction))
         for name, width in listed["matrices"].items():
             start = starts.get(name, 0)
             matrices[name] = np.asarray(varm[f"{key}_{name}"])[:, start : start + width]

@@ -40,7 +40,7 @@ class OneFactor:
     def explained(self, weighted: Floats) -> Floats:
         """y'W(I - M)y, given Wy."""
         totals = sum_by(self._codes, weighted)
-        return np.einsum("lg,lg->g", totals * self._inverse_size, totals)
+        return np.einsum("lg,lg->g", np.square(totals, out=totals), self._inverse_size)
 
     def left_of(self, term: Codes) -> Floats:
         """The diagonal of Z'WMZ."""

@@ -65,6 +65,18 @@ class Pools:
         """The largest mean square that could be rounding error alone."""
         return _ROUNDING * (ratio(self.squares, self.n_rows) + self.centre**2)
 
+    def absorbing(self, factors: list[Codes]) -> tuple[OneFactor, Floats]:
+        """M for one or two factors, and y'W(I - M)y. Several fits of a batch absorb the same ones."""
+        key = tuple(codes.tobytes() for codes in factors)
+        if key not in self._absorbed:
+            absorbed = (TwoFactors if len(factors) == 2 else OneFactor)(self.weight, *factors)
+            self._absorbed[key] = absorbed, absorbed.explained(self.weighted)
+        return self._absorbed[key]
+
+    @cached_property
+    def _absorbed(self) -> dict[tuple[bytes, ...], tuple[OneFactor, Floats]]:
+        return {}
+
     def times(self, weights: Floats) -> "Pools":
         """With each pool's weight multiplied. No covariate may vary within a pool."""
         if (weights == 1).all():
@@ -79,7 +91,7 @@ class PooledFit:
     def __init__(self, pools: Pools, factors: Sequence[Codes], last: Floats | None = None) -> None:
         self._pools = pools
         absorbed, others = _split(factors)
-        self._absorbed = (TwoFactors if len(absorbed) == 2 else OneFactor)(pools.weight, *absorbed)
+        self._absorbed, by_absorbed = pools.absorbing(absorbed)
         dummies = [codes[:, None] == np.arange(1, n_levels(codes)) for codes in others]
         columns = _side_by_side(pools.covariates, dummies if last is None else [*dummies, last])
         weight, n_covariates = pools.weight[:, None], pools.covariates.shape[1]
@@ -96,7 +108,7 @@ class PooledFit:
         self.kept = not_aliased(self.root)
         self.scores = forward(self.root, products)[:, 0]
 
-        explained = self._absorbed.explained(pools.weighted) + dot(self.scores, self.scores)
+        explained = by_absorbed + dot(self.scores, self.scores)
         self.df = pools.n_rows - self._absorbed.rank - self.kept.sum(axis=0)
         self.rss = np.maximum(pools.squares - explained, 0)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
 from pyquantbio._design import Design
 from pyquantbio._design.hypotheses import minus
@@ -21,6 +20,7 @@ from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, listing, warn
 from pyquantbio.stats.array_weights import representative, weights_that_differ
 from pyquantbio.stats.arrays import Codes, Floats, Mask
+from pyquantbio.stats.f_tail import f_tail
 from pyquantbio.stats.fdr import benjamini_hochberg
 
 # A weight for each row needs a sum for each row and gene.
@@ -67,17 +67,19 @@ def fit(options: HendersonOptions, study: Study) -> Part:
         return _tested(plan, pooled, weights, options, trend=study.data.sequencing)
 
     overall, by_spot = tested(plan), slice(None) if options.gene is None else options.gene
+
+    def of_spots(columns: dict[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame({name: column[by_spot] for name, column in columns.items()}, copy=False)
+
     tests, errors = [], []
     for pair in _pairs(design):
         own = plan if design.pair else Plan(replace(terms, tested=list(pair)), **layout)
         found = overall if design.pair else tested(own)
         table = found.columns | _difference(found, own.terms.tested.index(pair[0]))
-        tests.append(Test(minus(*pair), pd.DataFrame({n: c[by_spot] for n, c in table.items()}), pair))
+        tests.append(Test(minus(*pair), of_spots(table), pair))
         errors.append(found.error)
     if not design.pair:
-        tests.append(
-            Test(design.hypothesis, pd.DataFrame({n: c[by_spot] for n, c in overall.columns.items()}))
-        )
+        tests.append(Test(design.hypothesis, of_spots(overall.columns)))
         errors.append(overall.error)
 
     log2fc = overall.matrices["rest_log2fc"]
@@ -86,7 +88,7 @@ def fit(options: HendersonOptions, study: Study) -> Part:
     pvalue = (
         np.tile(overall.columns["pvalue"], (2, 1))
         if len(t) == 2
-        else fdtrc(1, overall.columns["df_den"], t**2)
+        else f_tail(t**2, 1, overall.columns["df_den"])
     )
     own = overall.matrices | {"error": np.vstack(errors)}
     matrices = against_rest(log2fc.T, t.T, pvalue.T) | {name: matrix.T for name, matrix in own.items()}
@@ -148,7 +150,7 @@ def _tested(
         error, df_den = shrunk.variance, shrunk.df
         prior = {"df_prior": shrunk.df_prior, "var_prior": float(np.median(shrunk.var_prior[testable]))}
     f, df_num = found["numerator"] / error, np.where(testable, found["df_num"], np.nan)
-    pvalue = fdtrc(df_num, df_den, f)
+    pvalue = f_tail(f, df_num, df_den)
     columns = {"F": f, "df_num": df_num, "df_den": df_den, "pvalue": pvalue}
     columns |= {"qvalue": benjamini_hochberg(pvalue), "status": status}
     columns |= {"var_residual": found["variance"][-1], "mean": pooled.level}
