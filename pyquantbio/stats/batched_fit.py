@@ -28,7 +28,9 @@ _FEW_LEVELS = 8
 # Sums of squares carry rounding errors in proportion to the values' own squares.
 _ROUNDING = 1e-12
 # Genes with their own weights each have their own design, and are quickest while those fit the CPU's cache.
-_CACHED_VALUES, _FEWEST_IN_A_BATCH = 400_000, 16
+_CACHED_VALUES = 400_000
+# But each batch indexes all the rows anew, so batches that shrank as the rows grew would take quadratic time.
+_ENOUGH_IN_A_BATCH, _FEWEST_IN_A_BATCH, _MOST_BATCH_VALUES = 96, 16, 25_000_000
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,10 @@ def n_columns(factors: Sequence[Codes]) -> int:
 
 def batch_size(n_pools: int, columns: int) -> int:
     """How many genes to fit at once, where each has its own weights."""
-    return max(_FEWEST_IN_A_BATCH, _CACHED_VALUES // (n_pools * max(columns, 1)))
+    each = n_pools * max(columns, 1)
+    return max(
+        _CACHED_VALUES // each, min(_ENOUGH_IN_A_BATCH, _MOST_BATCH_VALUES // each), _FEWEST_IN_A_BATCH
+    )
 
 
 def _split(factors: Sequence[Codes]) -> tuple[list[Codes], list[Codes]]:

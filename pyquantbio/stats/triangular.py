@@ -11,6 +11,8 @@ from pyquantbio.stats.factors import ratio
 
 # A column with less than this share of its sum of squares left is a combination of earlier ones.
 _ALIASED = 1e-10
+# From so many equations and right-hand sides on, matrix products pay for moving the genes' axis.
+_LARGE, _BLOCK = 32, 16
 
 
 def dot(left: Floats, right: Floats) -> Floats:
@@ -49,11 +51,24 @@ def forward(root: Floats, right: Floats) -> Floats:
     """Solve ``root @ x = right`` for each gene, with zeros in the rows of aliased columns."""
     if root.shape[2] == 1 < right.shape[2]:
         return cross(forward(root, np.eye(len(root))[:, :, None]).swapaxes(0, 1), right)
+    if min(right.shape[:2]) >= _LARGE and right.shape[2] == root.shape[2] > 1:
+        return _forward_by_blocks(root, right)
     inverse = ratio(1, np.einsum("iig->ig", root))
     solved = np.empty((*right.shape[:2], root.shape[2]))
     for j in range(len(root)):
         solved[j] = (right[j] - np.einsum("kg,kbg->bg", root[j, :j], solved[:j])) * inverse[j]
     return solved
+
+
+def _forward_by_blocks(root: Floats, right: Floats) -> Floats:
+    """With genes first, so that most of the work is each gene's own matrix product."""
+    lower, solved = (np.moveaxis(each, 2, 0).copy() for each in (root, right))
+    for start in range(0, len(root), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        size = len(root[rows])
+        of_block = np.moveaxis(forward(root[rows, rows], np.eye(size)[:, :, None]), 2, 0).copy()
+        solved[:, rows] = of_block @ (solved[:, rows] - lower[:, rows, :start] @ solved[:, :start])
+    return np.moveaxis(solved, 0, 2)
 
 
 def backward(root: Floats, right: Floats) -> Floats:
