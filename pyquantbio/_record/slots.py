@@ -26,6 +26,7 @@ AXES = {
     "layers": ["obs", "var"],
     "uns": [],
 }
+_CACHED_TEXTS = 1000
 
 
 def content(adata: AnnData, slot: Slot) -> Any:
@@ -74,7 +75,22 @@ def _pieces(value: Any) -> Iterator[Any]:
         for start in range(0, len(rows), step):
             yield np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8)
     else:
-        yield from _labels(array.astype(object).ravel())
+        labels = array.astype(object, copy=False).reshape(-1)
+        yield from _distinct_texts(labels) or _labels(labels)
+
+
+def _distinct_texts(labels: Any) -> list[Any]:
+    """What `_labels` gives, if these are such. Ranked names lie all over memory, so each is fetched once."""
+    texts, hashes = [], []
+    for start in range(0, len(labels), _CACHED_TEXTS):
+        some = labels[start : start + _CACHED_TEXTS].tolist()
+        if {*map(type, some)} != {str}:
+            return []
+        texts.append("\0".join(some))
+        hashes.append(np.fromiter(map(hash, some), np.int64, len(some)))
+    if not hashes or not np.diff(np.sort(np.concatenate(hashes))).all():
+        return []
+    return ["\0".join(texts).encode(errors="backslashreplace"), np.arange(len(labels), dtype=np.int64)]
 
 
 def _labels(value: Any) -> Iterator[Any]:

@@ -1,9 +1,11 @@
 """Results in the form of scanpy's ``rank_genes_groups``."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
+from numpy.typing import NDArray
 
 from pyquantbio._data import layout
 from pyquantbio._methods.markers.ranking import for_scanpy
@@ -11,6 +13,7 @@ from pyquantbio._record import steps
 from pyquantbio._results import store
 from pyquantbio._results.for_scanpy import Lists, lists
 from pyquantbio.errors import InputError, unknown
+from pyquantbio.stats.arrays import Codes
 
 
 def to_scanpy(
@@ -64,13 +67,7 @@ def to_scanpy(
     else:
         raise InputError(f"{step.key!r} holds markers, which have no contrast= or subset=. Leave them out.")
 
-    genes = np.broadcast_to(adata.var_names.to_numpy(object)[:, None], order.shape)
-    ranked = {
-        name: np.rec.fromarrays(
-            np.take_along_axis(column, order, axis=0).T, dtype=[(each, column.dtype) for each in found.names]
-        )
-        for name, column in (found.columns | {"names": genes}).items()
-    }
+    ranked = _records(found, adata.var_names.to_numpy(object), order)
     groupby = found.groupby and (layout.find_column(adata.obs, found.groupby) or found.groupby)
     labels = layout.labels(adata.obs, groupby) if groupby else None
     params = {
@@ -99,6 +96,19 @@ def to_scanpy(
     ):
         adata.obs[groupby] = labels
     return adata if copy else None
+
+
+def _records(found: Lists, genes: NDArray[Any], order: Codes) -> dict[str, Any]:
+    """Each list is ranked from a copy of its own column, which fits the CPU's cache."""
+    orders = np.ascontiguousarray(order.T)
+    ranked = {
+        name: [column.copy()[own] for column, own in zip(matrix.T, orders, strict=True)]
+        for name, matrix in found.columns.items()
+    }
+    return {
+        name: np.rec.fromarrays(columns, dtype=[(each, columns[0].dtype) for each in found.names])
+        for name, columns in (ranked | {"names": list(genes[orders])}).items()
+    }
 
 
 def _step(adata: AnnData, key: str | None) -> steps.Step:

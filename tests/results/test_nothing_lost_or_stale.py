@@ -10,6 +10,7 @@ from scipy import sparse
 from support import round_trip
 
 import pyquantbio as pqb
+from pyquantbio._record import slots
 
 
 @pytest.fixture(params=[np.array, sparse.csr_matrix, sparse.csc_matrix])
@@ -112,3 +113,10 @@ def test_scanpys_own_ranking_outlives_ours(tested):
         pqb.tl.to_scanpy(tested, "henderson")
     assert tested.uns["rank_genes_groups_earlier"]["params"]["method"] == "t-test"
     assert tested.uns["rank_genes_groups"]["params"]["method"] == "henderson"
+
+
+@pytest.mark.parametrize("last", ["β", "gene3", 7, None])
+def test_names_have_one_seal_as_text_and_as_categories(last):
+    names = np.array([*(f"gene{number}" for number in range(2500)), last], dtype=object)
+    as_categories = pd.Categorical(names, pd.Index(pd.unique(names[pd.notna(names)]), dtype=object))
+    assert slots.seal(names) == slots.seal(as_categories) != slots.seal(names[::-1])
