@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pyquantbio._data import depth, evidence, layout, values
+from pyquantbio._data import depth, evidence, layout, sized_counts, values
 from pyquantbio._data.declared import declared
 from pyquantbio._data.log_base import LogBase, check_log_base, name_of, place, settle
 from pyquantbio._data.raw import is_raw
@@ -140,6 +140,7 @@ def _described(adata: AnnData, layer: str | None, log_base: float | None) -> tup
 def _counts(adata: AnnData, layer: str | None, sample: Floats) -> Data:
     if (sample < 0).any():
         raise InputError(f"Counts cannot be negative, but some in {place(layer)} are. Rename that layer.")
+    sized_counts.check_unchanged(adata, layer)
     size_factors, cells = depth.own_size_factors(adata.obs), _are_cells(adata, sample, sample)
     own = "" if size_factors is None or cells else ", with the object's own size factors"
     return Data(

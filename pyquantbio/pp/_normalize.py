@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pyquantbio import bridge
-from pyquantbio._data import depth, values
+from pyquantbio._data import depth, sized_counts, values
 from pyquantbio._data.counts import FACTORS, scaled_whole
 from pyquantbio._data.description import Data, describe, describe_logs
 from pyquantbio._data.shift import empty_rows
@@ -100,9 +100,10 @@ def normalize(
         raise InputError("normalize would overwrite X in the backed file. Call .to_memory() first.")
 
     raw = "foreground" in adata.layers
-    data = describe(adata, log_base=log_base) if raw else _first_input(adata, log_base)
+    before = _without_earlier_sizes(adata)
+    data = describe(adata, log_base=log_base) if raw else _first_input(before, log_base)
     of_counts = data.kind == "counts" and not raw
-    factor = _factor_of_x(adata, data, log_base)
+    factor = _factor_of_x(before, data, log_base)
     between = _between(data, between, of_counts)
     background_used, within = background if raw else None, within if data.two_colour else "none"
     span = span or (CYCLIC_SPAN if between == "cyclicloess" else _SPAN)
@@ -134,16 +135,25 @@ def normalize(
     versions = bridge.versions("edgeR" if by_edger else "limma")
     adata = steps.to_change(adata, copy)
     steps.commit(adata, "normalize", params=params, writes={steps.X: result} | writes, versions=versions)
+    if ("obs", depth.EFFECTIVE_SIZE) in writes:
+        sized_counts.remember(adata)
     return adata if copy else None
 
 
+def _without_earlier_sizes(adata: AnnData) -> AnnData:
+    """The same matrices, without the column that an earlier call wrote."""
+    earlier = steps.find(adata, "normalize")
+    if not earlier or ("obs", depth.EFFECTIVE_SIZE) not in earlier.writes:
+        return adata
+    obs = adata.obs.drop(columns=depth.EFFECTIVE_SIZE, errors="ignore")
+    return AnnData(adata.X, obs, adata.var, dict(adata.uns), layers=dict(adata.layers))
+
+
 def _first_input(adata: AnnData, log_base: float | None) -> Data:
-    """The values, and the size factors, from before any earlier call."""
+    """The values from before any earlier call."""
     earlier = steps.find(adata, "normalize")
     if earlier and earlier.params.get("counts"):
-        written = [slot[1] for slot in earlier.writes if slot[0] == "obs"]
-        obs = adata.obs.drop(columns=written, errors="ignore")
-        return replace(describe(adata, layer=values.COUNTS), size_factors=depth.own_size_factors(obs))
+        return describe(adata, layer=values.COUNTS)
     layer = values.UNNORMALIZED if values.UNNORMALIZED in adata.layers else values.before_effects(adata)
     return describe(adata, layer=layer, log_base=log_base)
 

@@ -2,7 +2,7 @@
 
 from anndata import AnnData
 
-from pyquantbio._data import depth, values
+from pyquantbio._data import depth, sized_counts, values
 from pyquantbio._data.description import describe
 from pyquantbio._data.pseudobulk import summed, units
 from pyquantbio._design.terms import Names, as_list
@@ -53,4 +53,6 @@ def pseudobulk(cells: AnnData, by: Names, *, layer: str | None = None) -> AnnDat
         layers={values.COUNTS: samples.X},
     )
     steps.commit(samples, "pseudobulk", params={"by": by, "layer": data.layer}, writes={})
+    if depth.EFFECTIVE_SIZE in samples.obs:
+        sized_counts.remember(samples)
     return samples
