@@ -11,6 +11,6 @@ def is_raw(adata: AnnData, layer: str | None = None) -> bool:
     """Whether the values are still log2 of the scanner's foreground, with no `pp.normalize` run."""
     if "foreground" not in adata.layers or steps.find(adata, "normalize"):
         return False
+    foreground, logs = values.samples(adata.layers["foreground"], values.matrix(adata, layer))
     with np.errstate(divide="ignore", invalid="ignore"):
-        raw = np.log2(values.dense(adata.layers["foreground"]))
-    return not (np.abs(values.dense(values.matrix(adata, layer)) - raw) > 1e-5).any()
+        return not (np.abs(logs - np.log2(foreground)) > 1e-5).any()

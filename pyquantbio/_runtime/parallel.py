@@ -6,19 +6,23 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from pyquantbio import bridge
+from pyquantbio._runtime import forks
 from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, PyQuantBioError, warn
 
 T = TypeVar("T")
+Where = Literal["anywhere", "here", "mostly in R"]
 
 # A process takes one to two seconds to start its own R. Threads share one R, and overlap only the rest.
 _SECONDS_PER_PROCESS = 2.0
 _SECONDS_FOR_THREADS = 0.25
+_SECONDS_PER_FORK = 0.08
 
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
@@ -35,33 +39,19 @@ def each_result(
     n_jobs: int | None,
     description: str,
     seconds: float = 0.0,
-    here: bool = False,
+    where: Where = "anywhere",
 ) -> Iterator[T]:
     """The tasks' results in order, as they come. At the end, each of the workers' warnings is raised once.
 
     With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
-    expected time on one core. Tasks that run `here` share this process's memory, on threads.
+    expected time on one core. Tasks that run ``"here"`` share this process's memory, on threads. Those
+    that are ``"mostly in R"`` gain nothing from threads, and go to forks where those are allowed.
     """
-    import joblib
-
-    backend, configured = joblib.parallel.get_active_backend()
-    if n_jobs is None:
-        n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
-    prefer = None
-    if n_jobs is None:
-        most = min(joblib.cpu_count(), len(tasks))
-        n_jobs = 1 if here else min(most, int(seconds / _SECONDS_PER_PROCESS))
-        if n_jobs < 2:
-            n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
-    if n_jobs == 0:
-        raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
-    # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
-    chosen = "threading" if here else None if backend.supports_return_generator else "loky"
-    calls = (joblib.delayed(_run)(function, task, os.getpid()) for task in tasks)
+    calls = [partial(_run, function, task, os.getpid()) for task in tasks]
     raised: dict[tuple[str, type[Warning]], None] = {}
     try:
         with one_blas_thread():
-            results = joblib.Parallel(n_jobs, chosen, prefer=prefer, return_as="generator")(calls)
+            results = _started(calls, n_jobs, seconds, where)
             for result, caught in track(results, description, len(tasks)):
                 raised |= dict.fromkeys(caught)
                 yield result
@@ -71,6 +61,29 @@ def each_result(
         ) from error
     for message, category in raised:
         warn(message, category)
+
+
+def _started(calls: list[partial[T]], n_jobs: int | None, seconds: float, where: Where) -> Iterator[T]:
+    import joblib
+
+    backend, configured = joblib.parallel.get_active_backend()
+    if n_jobs is None:
+        n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
+    prefer = None
+    if n_jobs is None:
+        most = min(joblib.cpu_count(), len(calls))
+        n_forks = min(most, int(seconds / _SECONDS_PER_FORK))
+        if where == "mostly in R" and n_forks > 1 and forks.are_allowed():
+            return forks.results(calls, n_forks)
+        n_jobs = 1 if where == "here" else min(most, int(seconds / _SECONDS_PER_PROCESS))
+        if n_jobs < 2:
+            n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
+    if n_jobs == 0:
+        raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
+    # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
+    chosen = "threading" if where == "here" else None if backend.supports_return_generator else "loky"
+    parallel = joblib.Parallel(n_jobs, chosen, prefer=prefer, return_as="generator")
+    return parallel(joblib.delayed(call.func)(*call.args) for call in calls)
 
 
 @contextmanager

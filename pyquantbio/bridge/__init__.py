@@ -2,6 +2,6 @@
 
 from pyquantbio.bridge.calls import Cast, call, versions
 from pyquantbio.bridge.install import R_FOLDER, rscript
-from pyquantbio.bridge.session import paused, preload
+from pyquantbio.bridge.session import end_quickly, paused, preload
 
-__all__ = ["R_FOLDER", "Cast", "call", "paused", "preload", "rscript", "versions"]
+__all__ = ["R_FOLDER", "Cast", "call", "end_quickly", "paused", "preload", "rscript", "versions"]

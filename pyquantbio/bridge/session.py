@@ -1,5 +1,6 @@
 """The one embedded R: its start, its lock and Ctrl-C."""
 
+import atexit
 import locale
 import os
 import signal
@@ -61,6 +62,15 @@ def preload(*packages: str) -> None:
                 for name in lean:
                     del os.environ[name]
             threading.Thread(target=_load, args=packages).start()
+
+
+def end_quickly() -> None:
+    """At exit, only remove R's scratch folder. rpy2 would first collect R's garbage, in 0.2 seconds."""
+    if _start.cache_info().currsize:
+        from rpy2.rinterface_lib import embedded, openrlib
+
+        atexit.unregister(embedded.endr)
+        atexit.register(openrlib.rlib.R_CleanTempDir)
 
 
 def _load(*packages: str) -> None:

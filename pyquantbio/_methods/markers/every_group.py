@@ -32,7 +32,9 @@ def select(
         return selection.columns(grounds, profiles[group], controls) | {"m_mean": rules.mean(m)}
 
     tasks, seconds = list(enumerate(profiles)), _SECONDS_PER_VALUE * scored.bins.size
-    results = each_result(of_group, tasks, n_jobs=n_jobs, description="Selecting", seconds=seconds, here=True)
+    results = each_result(
+        of_group, tasks, n_jobs=n_jobs, description="Selecting", seconds=seconds, where="here"
+    )
     columns: Columns = {}
     for place, own in enumerate(results):
         for name, column in own.items():

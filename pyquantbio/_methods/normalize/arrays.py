@@ -32,7 +32,9 @@ def two_colour(
         for name, red, green in zip(slides.names, slides.red, slides.green, strict=True)
     ]
     seconds = _SECONDS_PER_SPOT * len(tasks) * adata.n_vars
-    each = run_tasks(normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds)
+    each = run_tasks(
+        normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="mostly in R"
+    )
     done = [(m, a) for m, a, _ in each]
     if between != "none":
         done = _between_slides(adata, slides, done, between)
