@@ -1,5 +1,6 @@
 """The marker method on 20 GenePix slides, beside a stock and a tuned R script that do the same work."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -28,17 +29,18 @@ class Run(NamedTuple):
     gigabytes_read: float
 
 
-def measured(command: list[object]) -> Run:
-    """Wall time, and the peak of the memory that the process and its workers hold together."""
+def measured(command: list[object], *, watched: bool = True) -> Run:
+    """Wall time, and if `watched` the peak memory of the process and its workers, with shared pages once."""
+    compileall.compile_dir(Path(pqb.__file__).parent, quiet=1)  # as an installer does
     started, peak, read, over = time.perf_counter(), 0, 0, threading.Event()
     process = psutil.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True)
 
     def watch() -> None:
         nonlocal peak, read
-        while not over.wait(0.1):
+        while watched and not over.wait(0.1):
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
                 read = process.io_counters().read_chars
 
     threading.Thread(target=watch).start()
@@ -74,17 +76,16 @@ def row(n_spots: int, repeats: int, folder: Path) -> list[str]:
             folder,
             folder / f"{kind}.tsv",
         ]
-    # Taking turns spreads any drift of the machine over all three.
+    # Taking turns spreads any drift of the machine over all three. Watching the memory takes a core, so
+    # it has a turn of its own.
     rounds = []
-    for _ in range(repeats):
+    for turn in range(repeats + 1):
         for earlier in (*folder.glob("*.tsv"), *folder.glob("*.h5ad")):
             earlier.unlink()
-        rounds.append({name: measured(command) for name, command in commands.items()})
+        rounds.append({name: measured(command, watched=not turn) for name, command in commands.items()})
+    watched = rounds.pop(0)
     seconds = {name: median(each[name].seconds for each in rounds) for name in commands}
-    cells = {
-        name: f"{seconds[name]:.2f} s, {max(each[name].gigabytes for each in rounds):.2f} GB"
-        for name in commands
-    }
+    cells = {name: f"{seconds[name]:.2f} s, {watched[name].gigabytes:.2f} GB" for name in commands}
     ratios = {name: f"{seconds[name] / seconds['markers']:.1f}" for name in commands}
     warm_r = median(float(each["tuned"].printed) for each in rounds)
     warm = median([in_session(folder) for _ in range(repeats + 1)][1:])

@@ -56,8 +56,8 @@ def _faintest(sample: Floats) -> float:
 
 def rounding(sample: Floats) -> float:
     """Half of the last digit, where the values were written with few decimals; or else 0."""
-    some = sample[sample > 0]
-    some = some[:: max(1, len(some) // 500)]
+    stride = max(1, np.count_nonzero(sample > 0) // 500)
+    some = np.concatenate([row[row > 0][::stride] for row in sample])
     for decimals in range(_MOST_DECIMALS):
         if (np.abs(some - some.round(decimals)) <= _RELATIVE_ERROR * some / 4).all():
             return 0.5 / 10**decimals

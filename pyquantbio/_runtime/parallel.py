@@ -17,7 +17,7 @@ from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, PyQuantBioError, warn
 
 T = TypeVar("T")
-Where = Literal["anywhere", "here", "mostly in R"]
+Where = Literal["anywhere", "here", "forks"]
 
 # A process takes one to two seconds to start its own R. Threads share one R, and overlap only the rest.
 _SECONDS_PER_PROCESS = 2.0
@@ -45,7 +45,7 @@ def each_result(
 
     With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
     expected time on one core. Tasks that run ``"here"`` share this process's memory, on threads. Those
-    that are ``"mostly in R"`` gain nothing from threads, and go to forks where those are allowed.
+    that need only R and numpy may ask for ``"forks"``, and get them where they are allowed.
     """
     calls = [partial(_run, function, task, os.getpid()) for task in tasks]
     raised: dict[tuple[str, type[Warning]], None] = {}
@@ -73,7 +73,7 @@ def _started(calls: list[partial[T]], n_jobs: int | None, seconds: float, where:
     if n_jobs is None:
         most = min(joblib.cpu_count(), len(calls))
         n_forks = min(most, int(seconds / _SECONDS_PER_FORK))
-        if where == "mostly in R" and n_forks > 1 and forks.are_allowed():
+        if where == "forks" and n_forks > 1 and forks.are_allowed():
             return forks.results(calls, n_forks)
         n_jobs = 1 if where == "here" else min(most, int(seconds / _SECONDS_PER_PROCESS))
         if n_jobs < 2:

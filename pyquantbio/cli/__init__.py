@@ -13,7 +13,7 @@ __all__ = ["main", "program"]
 
 def program() -> None:
     """Run as a process of its own, in which hunting for cycles among the imports would cost half a second."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     # anndata imports these if they are installed, which takes a third of a second. No command uses them.
     sys.modules.update(dict.fromkeys(("dask", "xarray")))  # type: ignore[arg-type]
     unwind_on_signals()

@@ -71,12 +71,13 @@ def markers(**options: Any) -> None:
     samples = _input.read(options["input_file"], options, stream=True)
     for name in group:
         _input.check_group(samples, groupby, name)
+    # Looked up before normalising, so that its modules load while R is still loading its own.
+    method = pqb.tl.markers if group else pqb.tl.rank_markers
     _input.normalize(samples, options)
+    result = method(samples, groupby, **given_to(method, options))
     if not group:
-        pqb.tl.rank_markers(samples, groupby, **given_to(pqb.tl.rank_markers, options))
         _output.publish(samples, None, folder, **written)
         return
-    result = pqb.tl.markers(samples, groupby, **given_to(pqb.tl.markers, options))
     if (given := given_to(pqb.tl.baselines, options)) or options["baselines"]:
         pqb.tl.baselines(result, **given)
     _output.publish(result, samples, folder, **written)

@@ -8,7 +8,7 @@ from anndata import AnnData
 import pyquantbio as pqb
 from pyquantbio._runtime.files import R_SUFFIXES, PathLike
 from pyquantbio._tables import text_files
-from pyquantbio.io import _count_formats, _gct, _geo, _targets
+from pyquantbio.io import _count_formats, _gct, _geo, _scanner, _targets
 
 
 def reader_for(file: PathLike, *, path: PathLike | None = None) -> Callable[..., AnnData]:
@@ -31,5 +31,8 @@ def reader_for(file: PathLike, *, path: PathLike | None = None) -> Callable[...,
     if _geo.is_geo(start) or _gct.is_gct(start):
         return pqb.io.read_matrix
     sheet = _targets.read_sheet(place, path)
-    counted = _count_formats.is_count_file(text_files.find_in(sheet.files[0][0], sheet.folder))
+    first = text_files.find_in(sheet.files[0][0], sheet.folder)
+    counted = not _scanner.is_scanned(
+        first.name, text_files.beginning(first)
+    ) and _count_formats.is_count_file(first)
     return pqb.io.read_counts if counted else pqb.io.read_arrays

@@ -100,9 +100,16 @@ def read_gal(path: Path) -> pl.DataFrame:
     return _read_columns(table, wanted, short_rows=table.data.endswith(b"\n"))[0]
 
 
+def is_scanned(name: str, data: bytes) -> bool:
+    """Whether these bytes, or the first of them, are a scanner file's."""
+    return bool(
+        headers.by_names(name, data, _formats.clue(None), lambda names: _formats.recognise(names, None, None))
+    )
+
+
 def check_not_scanned(name: str, data: bytes) -> None:
     """Refuse a scanner file that was given in place of another table."""
-    if headers.by_names(name, data, _formats.clue(None), lambda names: _formats.recognise(names, None, None)):
+    if is_scanned(name, data):
         raise InputError(
             f"{name} is a scanner file. List it in a targets file, with the columns FileName, Cy3 and Cy5, "
             "and read that, without a scale."

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, special
-from scipy.spatial.distance import pdist, squareform
 
 from pyquantbio.stats.arrays import Codes, Floats
 from pyquantbio.stats.factors import n_levels, ratio
@@ -159,6 +158,8 @@ def distances_to_groups(logs: Floats, groups: Codes) -> Floats:
 
     Within its own group it is the lower median, so that one stray among three does not taint the other two.
     """
+    from scipy.spatial.distance import pdist, squareform
+
     distance = squareform(pdist(logs))
     found = np.full((len(groups), n_levels(groups)), np.nan)
     for group in np.unique(groups):

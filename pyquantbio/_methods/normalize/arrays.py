@@ -33,7 +33,7 @@ def two_colour(
     ]
     seconds = _SECONDS_PER_SPOT * len(tasks) * adata.n_vars
     each = run_tasks(
-        normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="mostly in R"
+        normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="forks"
     )
     done = [(m, a) for m, a, _ in each]
     if between != "none":
