@@ -4,13 +4,11 @@ A fork can hang on a lock that another thread held. Only the command line, whose
 allows them, and only on Linux, since macOS's system libraries do not survive one.
 """
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -33,6 +31,9 @@ def are_allowed() -> bool:
 
 def results(calls: Sequence[Callable[[], T]], n_jobs: int) -> Iterator[T]:
     """What each of `calls` returns, in order. The workers end with the last result, or the first error."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(n_jobs, multiprocessing.get_context("fork"), _become_worker, (calls,))
     # The workers inherit this mask, which leaves it to this process to answer Ctrl-C.
@@ -56,7 +57,9 @@ def _become_worker(calls: Sequence[Callable[[], Any]]) -> None:
 
 
 def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
         parent.join()
         os._exit(1)
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+import joblib
 from threadpoolctl import threadpool_limits
 
 from pyquantbio import bridge
@@ -21,7 +22,7 @@ Where = Literal["anywhere", "here", "forks"]
 
 # A process takes one to two seconds to start its own R. Threads share one R, and overlap only the rest.
 _SECONDS_PER_PROCESS = 2.0
-_SECONDS_FOR_THREADS = 0.25
+_SECONDS_FOR_THREADS = 0.1
 _SECONDS_PER_FORK = 0.08
 
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
@@ -64,8 +65,6 @@ def each_result(
 
 
 def _started(calls: list[partial[T]], n_jobs: int | None, seconds: float, where: Where) -> Iterator[T]:
-    import joblib
-
     backend, configured = joblib.parallel.get_active_backend()
     if n_jobs is None:
         n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)

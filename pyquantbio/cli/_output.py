@@ -19,6 +19,7 @@ from pyquantbio._runtime.owned_files import check_free, replacing
 from pyquantbio.cli._h5ad import write_h5ad
 from pyquantbio.cli._options import Options
 from pyquantbio.errors import InputError, warn
+from pyquantbio.report import checks, summary, tables
 
 RESULT, SAMPLES, REPORT, WORKBOOK = "result.h5ad", "samples.h5ad", "report.html", "results.xlsx"
 _MAIN_TABLE = {"markers": "markers.tsv", "test": "genes.tsv"}
@@ -50,7 +51,7 @@ def _as_file_name(subject: str) -> str:
 
 def tables_of(result: AnnData) -> dict[str, pd.DataFrame]:
     """The tables that go with the latest analysis in `result`, by file name."""
-    return {f"{name}.tsv": table for name, table in pqb.report.tables(result).items()}
+    return {f"{name}.tsv": table for name, table in tables(result).items()}
 
 
 def as_written(table: pd.DataFrame) -> pl.DataFrame:
@@ -99,19 +100,19 @@ def publish(
             if adata is not None
         ]
         _write_tables(result, scratch)
-        summary = pqb.report.summary(result)
+        found = summary(result)
         if excel:
             pqb.report.write_workbook(result, scratch / WORKBOOK)
         if report:
             pqb.report.write(result, scratch / REPORT, samples=samples)
         else:
-            for check in pqb.report.checks(result, samples):
+            for check in checks(result, samples):
                 if not check.ok:
                     warn(check.message)
         for each in objects:
             each.result()
         written = sorted(file.name for file in scratch.iterdir())
-    click.echo(textwrap.fill(summary, 100))
+    click.echo(textwrap.fill(found, 100))
     click.echo(f"Written to {folder}: {', '.join(written)}")
     if _is_on_disk(result) or _is_on_disk(samples):
         click.echo("The matrix is large, so it stays in INPUT and is not copied into that folder.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from anndata import AnnData
 
-from pyquantbio import pp
+from pyquantbio.pp import compare
 from pyquantbio.stats.zscores import QUANTILES
 from pyquantbio.tl._consensus import consensus
 from pyquantbio.tl._quantile_regression import quantile_regression
@@ -50,9 +50,7 @@ def markers(
     -------
     Comparisons, with the results of all four steps. `get.markers` gives the ranked table.
     """
-    cmp = pp.compare(
-        adata, groupby, group=group, others=others, random=random, layer=layer, log_base=log_base
-    )
+    cmp = compare(adata, groupby, group=group, others=others, random=random, layer=layer, log_base=log_base)
     quantile_regression(cmp, quantiles=quantiles, se=se, spline_df=spline_df, n_jobs=n_jobs)
     zscores(cmp)
     consensus(

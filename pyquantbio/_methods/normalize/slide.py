@@ -115,7 +115,7 @@ def _within(spots: dict[str, Any], settings: Settings, grid: PrintGrid | None) -
         given = {name: grid.spread(values) for name, values in given.items()}
         return bridge.call("within_slide", **given, **options, layout=grid.printer)[grid.place, 0]
     # limma and lowess each sort by A, which takes them a third of the time unless it is done already.
-    order = np.argsort(spots["A"])
+    order = np.argsort(np.fmin(spots["A"], np.inf))  # with a NaN among them, sorting is five times as slow
     given, m = {name: values[order] for name, values in given.items()}, np.empty(len(order))
     m[order] = bridge.call("within_slide", **given, **options)[:, 0]
     return m
