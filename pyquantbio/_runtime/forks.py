@@ -8,7 +8,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,7 +18,6 @@ T = TypeVar("T")
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 
 _allowed_in: int | None = None
-_calls: Sequence[Callable[[], Any]] = ()
 
 
 def allow() -> None:
@@ -29,40 +30,46 @@ def are_allowed() -> bool:
     return _allowed_in == os.getpid() and threading.current_thread() is threading.main_thread()
 
 
-def results(calls: Sequence[Callable[[], T]], n_jobs: int) -> Iterator[T]:
-    """What each of `calls` returns, in order. The workers end with the last result, or the first error."""
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
+def results(calls: Sequence[Callable[[], T]], n_jobs: int) -> Generator[T, None, None]:
+    """What each of `calls` returns, in order. The workers end with the last result, or the first error.
 
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(n_jobs, multiprocessing.get_context("fork"), _become_worker, (calls,))
+    Each has a pipe of its own, since a pool with a shared one hangs when a worker dies in mid-sentence.
+    """
+    import multiprocessing
+
+    context, workers, readers = multiprocessing.get_context("fork"), [], []
     # The workers inherit this mask, which leaves it to this process to answer Ctrl-C.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     try:
-        futures = [pool.submit(_call, index) for index in range(len(calls))]
+        for first in range(n_jobs):
+            reader, writer = context.Pipe(duplex=False)
+            readers.append(reader)
+            with writer:
+                worker = context.Process(target=_work, args=(calls[first::n_jobs], writer, readers))
+                worker.start()
+            workers.append(worker)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        while futures:
-            yield futures.pop(0).result()
+        for index in range(len(calls)):
+            try:
+                result, error = readers[index % n_jobs].recv()
+            except (EOFError, OSError) as ended:
+                raise BrokenExecutor from ended
+            if error:
+                raise error
+            yield result
     finally:
-        for worker in set(multiprocessing.active_children()) - others:
+        for worker in workers:
             worker.kill()
+            worker.join()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        pool.shutdown()
 
 
-def _become_worker(calls: Sequence[Callable[[], Any]]) -> None:
-    global _calls
-    _calls = calls
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    from multiprocessing import parent_process
-
-    if parent := parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _call(index: int) -> Any:
-    return _calls[index]()
+def _work(calls: Sequence[Callable[[], Any]], writer: Any, readers: list[Any]) -> None:
+    for reader in readers:  # so that writing fails once the parent is gone
+        reader.close()
+    with suppress(BrokenPipeError):
+        try:
+            for call in calls:
+                writer.send((call(), None))
+        except Exception as error:
+            writer.send((None, error))

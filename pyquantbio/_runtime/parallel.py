@@ -3,9 +3,9 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -51,8 +51,7 @@ def each_result(
     calls = [partial(_run, function, task, os.getpid()) for task in tasks]
     raised: dict[tuple[str, type[Warning]], None] = {}
     try:
-        with one_blas_thread():
-            results = _started(calls, n_jobs, seconds, where)
+        with one_blas_thread(), closing(_started(calls, n_jobs, seconds, where)) as results:
             for result, caught in track(results, description, len(tasks)):
                 raised |= dict.fromkeys(caught)
                 yield result
@@ -64,7 +63,9 @@ def each_result(
         warn(message, category)
 
 
-def _started(calls: list[partial[T]], n_jobs: int | None, seconds: float, where: Where) -> Iterator[T]:
+def _started(
+    calls: list[partial[T]], n_jobs: int | None, seconds: float, where: Where
+) -> Generator[T, None, None]:
     backend, configured = joblib.parallel.get_active_backend()
     if n_jobs is None:
         n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)

@@ -58,18 +58,27 @@ def as_written(table: pd.DataFrame) -> pl.DataFrame:
     """A table with its index as the first column, and text that no spreadsheet takes for a formula."""
     columns: dict[str, pl.Series] = {}
     for name, column in [(table.index.name, table.index.to_series()), *table.items()]:
-        if column.dtype.kind in "biuf" and not isinstance(column.dtype, pd.api.extensions.ExtensionDtype):
-            cells = pl.Series(column.to_numpy(), nan_to_null=True)
-        else:
-            texts = column.astype(str).to_numpy(object, copy=True)
-            texts[column.isna().to_numpy()] = None
-            cells = pl.Series(texts.tolist(), dtype=pl.String)
-            cells = cells if column.dtype.kind in "iuf" else cells.str.replace(_FORMULA, "'$1")
         header = re.sub(_FORMULA, r"'\1", str(name))
         while header in columns:
             header += "_"
-        columns[header] = cells
+        columns[header] = _as_cells(column)
     return pl.DataFrame(columns)
+
+
+def _as_cells(column: pd.Series) -> pl.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _as_text(column.cat.categories.to_series(), of_numbers=False).gather(codes)
+    if column.dtype.kind in "biuf" and not isinstance(column.dtype, pd.api.extensions.ExtensionDtype):
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    return _as_text(column, of_numbers=column.dtype.kind in "iuf")
+
+
+def _as_text(column: pd.Series, *, of_numbers: bool) -> pl.Series:
+    texts = column.astype(str).to_numpy(object, copy=True)
+    texts[column.isna().to_numpy()] = None
+    cells = pl.Series(texts.tolist(), dtype=pl.String)
+    return cells if of_numbers else cells.str.replace(_FORMULA, "'$1")
 
 
 def _write_tables(result: AnnData, folder: Path) -> None:

@@ -40,7 +40,7 @@ def markers(data: AnnData, *, group: str | None = None, key: str = "rank_markers
     parts = [results, pd.DataFrame(ranking.z(group), index=data.var_names, columns=names)]
     if ranking.step.name == "consensus":
         parts.append(data.var.filter(BASELINES))
-    return _annotated(ranking, pd.concat(parts, axis=1)).iloc[ranking.order(group)]
+    return _annotated(ranking, *parts).iloc[ranking.order(group)]
 
 
 def _of_every_group(ranking: Ranking, group: str) -> pd.DataFrame:
@@ -51,5 +51,6 @@ def _of_every_group(ranking: Ranking, group: str) -> pd.DataFrame:
     return table.iloc[ranking.order(group)]
 
 
-def _annotated(ranking: Ranking, results: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([set_aside(annotation(ranking.data), results.columns), results], axis=1)
+def _annotated(ranking: Ranking, *results: pd.DataFrame) -> pd.DataFrame:
+    taken = [name for part in results for name in part]
+    return pd.concat([set_aside(annotation(ranking.data), taken), *results], axis=1)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -201,3 +202,63 @@ def test_sigterm_leaves_no_worker_and_no_scratch_folder(tmp_path):
     left = psutil.wait_procs(workers, timeout=20)[1]
     assert [worker for worker in left if worker.status() != psutil.STATUS_ZOMBIE] == []
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def while_normalising_in_forks(folder):
+    """A command and its workers, at work. normexp takes long enough to be caught in the act."""
+    pqb.datasets.simulate_tissues(n_spots=40_000, n_tissues=4, folder=folder)
+    command = [
+        *PROGRAM,
+        "markers",
+        "targets.txt",
+        "--group",
+        "cartilage",
+        "--background",
+        "normexp",
+        "-o",
+        "out",
+    ]
+    process = psutil.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    while True:
+        assert process.poll() is None
+        with suppress(psutil.Error):
+            forks = [child for child in process.children() if child.cmdline() == process.cmdline()]
+            if len(forks) >= 2:
+                return process, forks
+        time.sleep(0.005)
+
+
+@pytest.mark.parametrize(
+    ("whom", "number", "status", "said"),
+    [
+        ("group", signal.SIGINT, 130, "Interrupted. No file is half-written.\n"),
+        ("command", signal.SIGTERM, 143, "Interrupted. No file is half-written.\n"),
+        ("command", signal.SIGKILL, -9, ""),
+        ("worker", signal.SIGKILL, 1, "Error: A worker process died, most often for lack of memory. "),
+    ],
+)
+def test_forks_end_with_the_command_and_the_command_with_them(whom, number, status, said, tmp_path):
+    process, forks = while_normalising_in_forks(tmp_path)
+    os.kill({"group": -process.pid, "command": process.pid, "worker": forks[0].pid}[whom], number)
+    printed = process.communicate()[1]
+    assert (process.returncode, printed[: len(said)], printed.count("\n")) == (status, said, bool(said))
+    left = psutil.wait_procs(forks, timeout=20)[1]
+    assert [worker for worker in left if worker.status() != psutil.STATUS_ZOMBIE] == []
+    assert not (tmp_path / "out").exists()
+
+
+def test_forks_give_the_same_table_and_errors_and_r_leaves_no_scratch_folder(tmp_path):
+    pqb.datasets.simulate_tissues(n_spots=30_000, n_tissues=4, folder=tmp_path)
+    (tmp_path / "scratch").mkdir()
+
+    def command(*more):
+        words = [*PROGRAM, "markers", "targets.txt", "--group", "cartilage", "--no-report", *more]
+        environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
+        return subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert command("-o", "forks").returncode == command("-o", "one", "--n-jobs", "1").returncode == 0
+    assert (tmp_path / "forks/markers.tsv").read_bytes() == (tmp_path / "one/markers.tsv").read_bytes()
+    refused = command("--span", "0.0001")
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert "has too few spots" in refused.stderr
+    assert list((tmp_path / "scratch").iterdir()) == []

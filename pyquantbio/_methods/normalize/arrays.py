@@ -8,11 +8,13 @@ from anndata import AnnData
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
 from pyquantbio._methods.normalize.slide import Channels, Settings, log_intensities, normalize_slide
-from pyquantbio._runtime.parallel import run_tasks
+from pyquantbio._runtime.parallel import each_result
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
 
 _SECONDS_PER_SPOT = 1e-6
+
+Normalized = tuple[Floats, Floats, int]  # as from `normalize_slide`
 
 
 def _channels(adata: AnnData, start: Floats, rows: list[int]) -> Channels:
@@ -32,22 +34,22 @@ def two_colour(
         for name, red, green in zip(slides.names, slides.red, slides.green, strict=True)
     ]
     seconds = _SECONDS_PER_SPOT * len(tasks) * adata.n_vars
-    each = run_tasks(
+    each = each_result(
         normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="forks"
     )
-    done = [(m, a) for m, a, _ in each]
     if between != "none":
-        done = _between_slides(adata, slides, done, between)
-    for (m, a), red, green in zip(done, slides.red, slides.green, strict=True):
-        start[red], start[green] = a + m / 2, a - m / 2
-    return start, {name: lost for name, (*_, lost) in zip(slides.names, each, strict=True)}
+        each = iter(_between_slides(adata, slides, list(each), between))
+    lost = {}
+    for (m, a, n_lost), name, red, green in zip(each, slides.names, slides.red, slides.green, strict=True):
+        start[red], start[green], lost[name] = a + m / 2, a - m / 2, n_lost
+    return start, lost
 
 
 def _between_slides(
-    adata: AnnData, slides: layout.Slides, done: list[tuple[Floats, Floats]], method: str
-) -> list[tuple[Floats, Floats]]:
+    adata: AnnData, slides: layout.Slides, done: list[Normalized], method: str
+) -> list[Normalized]:
     # One empty slide would make limma's common scale missing for all of them.
-    usable = [index for index, (m, _) in enumerate(done) if not np.isnan(m).all()]
+    usable = [index for index, (m, *_) in enumerate(done) if not np.isnan(m).all()]
     if not usable:
         return done
     targets = None
@@ -56,7 +58,7 @@ def _between_slides(
     m, a = (np.column_stack([done[index][part] for index in usable]) for part in (0, 1))
     both = bridge.call("between_slides", M=m, A=a, method=method, targets=targets)
     for column, index in enumerate(usable):
-        done[index] = both["M"][:, column], both["A"][:, column]
+        done[index] = both["M"][:, column], both["A"][:, column], done[index][2]
     return done
 
 
