@@ -69,17 +69,17 @@ def _started(
     backend, configured = joblib.parallel.get_active_backend()
     if n_jobs is None:
         n_jobs = configured or (backend.default_n_jobs if backend.default_n_jobs != 1 else None)
-    prefer = None
-    if n_jobs is None:
-        most = min(joblib.cpu_count(), len(calls))
-        n_forks = min(most, int(seconds / _SECONDS_PER_FORK))
-        if where == "forks" and n_forks > 1 and forks.are_allowed():
+    if n_jobs == 0:
+        raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
+    prefer, most = None, min(joblib.cpu_count(), len(calls))
+    if where == "forks" and forks.are_allowed():
+        wanted = joblib.effective_n_jobs(n_jobs) if n_jobs else min(most, int(seconds / _SECONDS_PER_FORK))
+        if (n_forks := min(wanted, len(calls))) > 1:
             return forks.results(calls, n_forks)
+    if n_jobs is None:
         n_jobs = 1 if where == "here" else min(most, int(seconds / _SECONDS_PER_PROCESS))
         if n_jobs < 2:
             n_jobs, prefer = min(most, 2 if seconds > _SECONDS_FOR_THREADS else 1), "threads"
-    if n_jobs == 0:
-        raise InputError("n_jobs=0 leaves nothing to do the work. Use 1 or more, or -1 for every core.")
     # The multiprocessing backend can neither send closures nor report progress; loky's processes can.
     chosen = "threading" if where == "here" else None if backend.supports_return_generator else "loky"
     parallel = joblib.Parallel(n_jobs, chosen, prefer=prefer, return_as="generator")
@@ -110,6 +110,7 @@ def _run(
 ) -> tuple[T, list[tuple[str, type[Warning]]]]:
     if os.getpid() == caller:
         return function(*task), []
+    os.environ.update({name: size for name, size in bridge.LARGE_HEAP.items() if name not in os.environ})
     with one_blas_thread(), warnings.catch_warnings(record=True) as caught:
         result = function(*task)
     return result, [(str(warning.message), warning.category) for warning in caught]

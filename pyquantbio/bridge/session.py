@@ -18,10 +18,11 @@ _lock = threading.RLock()
 # A child forked in mid-call would inherit a half-changed R, and a lock that nobody releases.
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
-# With a larger first heap, R collects garbage far less often while packages load and in many small fits.
-_HEAP = {"R_NSIZE": "--min-nsize=3000k", "R_VSIZE": "--min-vsize=96M"}
-# For the commands: attach and compile nothing that is not needed, and leave room for a large slide.
-_LEAN = {"R_DEFAULT_PACKAGES": "utils", "R_ENABLE_JIT": "0", "R_VSIZE": "256M"}
+# With a larger first heap, R collects garbage far less often: while packages load, in many small fits, and
+# on large slides. It costs memory, so a user's own process keeps R's default.
+LARGE_HEAP = {"R_NSIZE": "3000k", "R_VSIZE": "256M"}
+# Attach and compile nothing that is not needed.
+_LEAN = {"R_DEFAULT_PACKAGES": "utils", "R_ENABLE_JIT": "0"} | LARGE_HEAP
 
 _LOAD_PRIVATELY = """function(folder) {
     functions <- new.env(parent = asNamespace("stats"))
@@ -98,8 +99,7 @@ def _start() -> Any:
             from rpy2.rinterface_lib import embedded
 
             if not embedded.isinitialized():
-                heap = [flag for name, flag in _HEAP.items() if name not in os.environ]
-                embedded.set_initoptions((*embedded.get_initoptions(), "--no-restore", *heap))  # type: ignore[arg-type]
+                embedded.set_initoptions((*embedded.get_initoptions(), "--no-restore"))  # type: ignore[arg-type]
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "R is not initialized by the main thread")
                     rinterface.initr()

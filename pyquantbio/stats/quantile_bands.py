@@ -168,7 +168,7 @@ class _Problem:
 
     def _distance(self, lines: Floats) -> tuple[Floats, Floats]:
         """The points' distances from each line in spreads, and the reach that takes in a band of them."""
-        distance = _to_residual(lines).astype(np.float32) @ self._scaled
+        distance: Any = _to_residual(lines).astype(np.float32) @ self._scaled
         stride = max(1, self._size // _SAMPLED_IN_BAND)
         sample = np.abs(distance[:, ::stride])
         sample.partition(self._size // stride)

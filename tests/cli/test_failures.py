@@ -207,17 +207,8 @@ def test_sigterm_leaves_no_worker_and_no_scratch_folder(tmp_path):
 def while_normalising_in_forks(folder):
     """A command and its workers, at work. normexp takes long enough to be caught in the act."""
     pqb.datasets.simulate_tissues(n_spots=40_000, n_tissues=4, folder=folder)
-    command = [
-        *PROGRAM,
-        "markers",
-        "targets.txt",
-        "--group",
-        "cartilage",
-        "--background",
-        "normexp",
-        "-o",
-        "out",
-    ]
+    command = [*PROGRAM, "markers", "targets.txt", "--group", "cartilage", "--background", "normexp"]
+    command += ["--n-jobs", "2", "-o", "out"]
     process = psutil.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True, start_new_session=True)
     while True:
         assert process.poll() is None
@@ -248,7 +239,7 @@ def test_forks_end_with_the_command_and_the_command_with_them(whom, number, stat
 
 
 def test_forks_give_the_same_table_and_errors_and_r_leaves_no_scratch_folder(tmp_path):
-    pqb.datasets.simulate_tissues(n_spots=30_000, n_tissues=4, folder=tmp_path)
+    pqb.datasets.simulate_tissues(n_spots=3000, n_tissues=4, folder=tmp_path)
     (tmp_path / "scratch").mkdir()
 
     def command(*more):
@@ -256,9 +247,10 @@ def test_forks_give_the_same_table_and_errors_and_r_leaves_no_scratch_folder(tmp
         environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
         return subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
-    assert command("-o", "forks").returncode == command("-o", "one", "--n-jobs", "1").returncode == 0
+    for name, n_jobs in (("one", "1"), ("forks", "3")):
+        assert command("-o", name, "--n-jobs", n_jobs).returncode == 0
     assert (tmp_path / "forks/markers.tsv").read_bytes() == (tmp_path / "one/markers.tsv").read_bytes()
-    refused = command("--span", "0.0001")
+    refused = command("--span", "0.0001", "--n-jobs", "2")
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "has too few spots" in refused.stderr
     assert list((tmp_path / "scratch").iterdir()) == []

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curves
-from pyquantbio._methods.markers.pairs import Pairing
+from pyquantbio._methods.markers.pairs import Pairing, stacked
 from pyquantbio._methods.markers.points import Points
 from pyquantbio._methods.markers.rule import QuantileRule, Tally
 from pyquantbio._runtime.parallel import each_result
@@ -57,12 +57,13 @@ def score_pairs(
     coefficients = np.empty((*shape, len(curves.quantiles), int(curves.spline_df or 1) + 1))
     n_crossing, bins = np.empty(shape, np.intp), np.empty((*shape, n_genes), np.int8)
     tallies: dict[str, Tally] = {}
-    for comparisons, partial in each_result(
+    for directions, partial in each_result(
         _score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds
     ):
-        for group, other, *found in comparisons:
-            at = place[group], place[other] - (place[other] > place[group])
-            coefficients[at], n_crossing[at], bins[at] = found
+        for each in directions:
+            row, column = place[each.group], place[each.other]
+            at = row, column - (column > row)
+            coefficients[at], n_crossing[at], bins[at] = each.coefficients, each.n_crossing, each.bins
         for group, tally in partial.items():
             _add(tallies, group, tally)
     return Scored(curves.quantiles, coefficients, n_crossing, bins, tallies)
@@ -79,7 +80,7 @@ def _score(
     grid, mirrored = curves.quantiles, np.round(1 - curves.quantiles, 12)
     both = Curves(np.union1d(grid, mirrored), curves.spline_df, curves.flat)
     straight, turned = (np.searchsorted(both.quantiles, each) for each in (grid, mirrored))
-    comparisons: list[_Direction] = []
+    directions: list[_Direction] = []
     tallies: dict[str, Tally] = {}
     for (group, other), points, m, a, fit, knots in _fitted(source, pairs, both):
         x, forward, backward = design(a, knots), fit[straight], -fit[turned]
@@ -90,9 +91,9 @@ def _score(
             down = _of_every_probe(standing(-m, backward @ x, grid), points.fitted[0])
         bright = rule.bright(points)[0]
         for pair, lines, own in (((group, other), forward, up), ((other, group), backward, down)):
-            comparisons.append(_Direction(*pair, lines, own.n_crossing, own.reached))
+            directions.append(_Direction(*pair, lines, own.n_crossing, own.reached))
             _add(tallies, pair[0], rule.tally(own, bright, grid))
-    return comparisons, tallies
+    return directions, tallies
 
 
 def _fitted(
@@ -101,7 +102,7 @@ def _fitted(
     """Each pair with its points, M and A of those that are fitted, its coefficients and its knots."""
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]
-        points = [Points.of(*(part[None] for part in source.pair(*pair)[:3])) for pair in some]
+        points = [Points.of(*stacked(source, group, [other])[:3]) for group, other in some]
         rows = [each.row(0) for each in points]
         names = (f"{group!r} against {other!r}" for group, other in some)
         fits = curves.fit_together([(name, *row) for name, row in zip(names, rows, strict=True)])
