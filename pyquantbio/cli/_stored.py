@@ -32,6 +32,19 @@ def read_stored(path: Path, stream: bool = False) -> AnnData:
         raise InputError(f"{path.name} is damaged, or is not an AnnData file. Write it again.") from error
 
 
+def with_matrices_of(path: Path, adata: AnnData) -> AnnData:
+    """A result whose matrices stayed in `path`, with them again. Its record tells if their values changed."""
+    if adata.X is not None or adata.layers:
+        return adata
+    whole = read_stored(path, stream=True)
+    if not (whole.obs_names.equals(adata.obs_names) and whole.var_names.equals(adata.var_names)):
+        raise InputError(
+            f"{path.name} has other rows or genes than the result. Name the file that it came from."
+        )
+    parts = {"obs": adata.obs, "var": adata.var, "uns": adata.uns, "varm": dict(adata.varm)}
+    return AnnData(whole.X, layers=dict(whole.layers), **parts)
+
+
 def _open_zarr(path: Path) -> Any:
     import zarr
 

@@ -14,7 +14,8 @@ from pyquantbio.errors import InputError, PyQuantBioError, listing
 @click.argument("results", metavar="DIR", type=click.Path(path_type=Path))
 @_options.flag("--folder", Path, "Leave the R script and its data here, as a supplement.", metavar="DIR")
 @_options.flag("--all-genes", bool, "Check every gene, where R would take long and gets a sample of them.")
-def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
+@click.option("--input", "source", type=Path, metavar="FILE", help="The INPUT, if its matrix stayed on disk.")
+def verify(results: Path, folder: Path | None, all_genes: bool | None, source: Path | None) -> None:
     """Redo a result in plain R, and compare every number.
 
     DIR is a results folder; those directly inside it are checked too. A separate Rscript runs stock limma,
@@ -24,9 +25,10 @@ def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
     Examples:
       pyquantbio verify cartilage
       pyquantbio verify cartilage --folder supplement
+      pyquantbio verify markers-cell_type --input cells.h5ad
     """
     from pyquantbio.cli._output import RESULT, SAMPLES
-    from pyquantbio.cli._stored import read_stored
+    from pyquantbio.cli._stored import read_stored, with_matrices_of
 
     places = [file.parent for pattern in (RESULT, f"*/{RESULT}") for file in sorted(results.glob(pattern))]
     if not places:
@@ -36,10 +38,15 @@ def verify(results: Path, folder: Path | None, all_genes: bool | None) -> None:
         click.secho(f"{place}: replaying in R", bold=True)
         result = read_stored(place / RESULT)
         samples = read_stored(place / SAMPLES) if (place / SAMPLES).exists() else None
+        if source and samples is not None:
+            samples = with_matrices_of(source, samples)
+        elif source:
+            result = with_matrices_of(source, result)
         kept = folder and folder / place.relative_to(results)
         table = pqb.crosscheck.replay(result, samples=samples, folder=kept, all_genes=bool(all_genes))
         click.echo(table.to_string(index=False, na_rep="", float_format="{:.1e}".format))
-        wrong += [*table.loc[table["status"] == "differs", "quantity"], *_changed_tables(result, place)]
+        named = table["quantity"].where(table["quantity"] != "", table["step"])
+        wrong += [*named[table["status"] == "differs"], *_changed_tables(result, place)]
         agreed += (table["status"] == "agrees").sum()
     if wrong:
         raise PyQuantBioError(f"These do not agree: {listing(wrong)}. Run the analysis again from its input.")

@@ -97,11 +97,11 @@ def _plan(
         return "not checkable", "its input was subset later"
     if changed := steps.changed_sources(source, step):
         return "differs", f"{changed[0]} changed after it"
-    if not step.params.get("summed_by") and any(slots.content(source, slot) is None for slot in step.reads):
-        return (
-            "not checkable",
-            "its matrix is not here; in Python, set X to that of INPUT and call crosscheck.replay",
-        )
+    no_matrix = source.X is None and not source.layers
+    if not step.params.get("summed_by") and (
+        no_matrix or any(slots.content(source, slot) is None for slot in step.reads)
+    ):
+        return "not checkable", "its matrix is not here; name the file that has it with verify --input"
     try:
         jobs = JOBS[step.name](step, source, result, all_genes)
     except NotCheckableError as reason:

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from support import command_line
 
 import pyquantbio as pqb
@@ -128,3 +129,26 @@ def test_cells_on_disk_give_what_they_give_in_memory_and_verify(monkeypatch):
     pd.testing.assert_frame_equal(on_disk, in_memory)
     assert set(on_disk["subset"]) == {"type1", "type2"}
     assert "agree with plain R" in command_line("verify", "out").output
+
+
+@pytest.mark.parametrize(("layout", "more"), [("csr", ["--random", "donor"]), ("csc", ["--group", "type1"])])
+def test_markers_of_cells_on_disk_verify_with_their_input_and_no_other(layout, more, monkeypatch):
+    cells = pqb.datasets.simulate_counts(n_genes=400, n_cells=60, n_cell_types=3, rng=2)
+    cells = ad.AnnData(
+        sparse.csr_matrix(cells.layers["counts"]).asformat(layout), obs=cells.obs, var=cells.var
+    )
+    cells.write_h5ad("cells.h5ad")
+    cells[:, 1:].copy().write_h5ad("fewer.h5ad")
+    cells.X = cells.X[::-1].asformat(layout)
+    cells.write_h5ad("changed.h5ad")
+    monkeypatch.setattr(_stored, "LARGE", 0)
+    made = command_line("markers", "cells.h5ad", "--groupby", "cell_type", *more, "--no-report", "-o", "out")
+    assert "stays in INPUT" in made.output
+    alone = command_line("verify", "out").output
+    assert ("verify --input" in alone, "differs" in alone) == (True, False)
+    checked = command_line("verify", "out", "--input", "cells.h5ad")
+    assert (checked.exit_code, "not checkable" in checked.output) == (0, False)
+    assert "group_means" in checked.output
+    assert "has other rows or genes" in command_line("verify", "out", "--input", "fewer.h5ad").output
+    changed = command_line("verify", "out", "--input", "changed.h5ad")
+    assert (changed.exit_code, "differs" in changed.output) == (1, True)

@@ -25,6 +25,7 @@ _SOURCES = [reference("markers"), reference("specificity"), Path(__file__).with_
 _SAMPLED_VALUES = 1_000_000
 _SAMPLED_POINTS = 100_000  # genes times comparisons
 _SAMPLED_TESTS = 12
+_VALUES_IN_A_READ = 40_000_000  # zeros included
 # lmerTest finds its degrees of freedom numerically, and a variance is a difference of squares up to 1e12.
 _TOLERANCES = {"log_pvalue": 1e-2, "variance": 1e-3}
 _REASONS = {"reasons": list(REASONS[1:])}
@@ -142,11 +143,11 @@ def _group_means(
         stored |= {name: parts[name][genes] for name in (*BY_GENE, "weakest") if name in parts}
     original = layout.labels(adata.obs, step.params["groupby"])
     given = {
-        "values": values.dense(data.matrix[:, genes]).T * data.factor,
+        "values": _of_genes(data.matrix, genes).T * data.factor,
         "obs": pd.DataFrame({"group": groups.labels, "member": original}),
     }
     if data.weights is not None:
-        given["weights"] = np.nan_to_num(values.dense(data.weights[:, genes])).T
+        given["weights"] = np.nan_to_num(_of_genes(data.weights, genes)).T
     if data.kind == "counts":
         given["totals"] = _row_totals(data.matrix)
         given |= {} if data.size_factors is None else {"size_factors": data.size_factors}
@@ -155,9 +156,18 @@ def _group_means(
     return [Job("group_means", _SOURCES, params, given, stored, note, _TOLERANCES)]
 
 
+def _of_genes(matrix: Any, genes: Codes) -> Floats:
+    """Block by block, since picking columns from a matrix on disk would load all of it."""
+    found = np.empty((matrix.shape[0], len(genes)))
+    for rows, columns, block in values.blocks(matrix, _VALUES_IN_A_READ):
+        within = (genes >= columns.start) & (genes < columns.stop)
+        found[rows, within] = values.dense(block[:, genes[within] - columns.start])
+    return found
+
+
 def _row_totals(matrix: Any) -> Floats:
     totals = np.zeros(matrix.shape[0])
-    for rows, _, block in values.blocks(matrix):
+    for rows, _, block in values.blocks(matrix, _VALUES_IN_A_READ):
         totals[rows] += np.ravel(block.sum(axis=1, dtype=float))
     return totals
 
