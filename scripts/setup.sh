@@ -1,15 +1,17 @@
 # Functions that install what is missing, for ./run and .ci/run. They need $root, the checkout.
 
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 apt_install() {
   if ! command -v apt-get >/dev/null; then
     echo "Missing: $*. Without apt-get they must be installed by hand; see docs/install.md." >&2
     exit 1
   fi
-  local as_root=()
-  [ "$(id -u)" = 0 ] || as_root=(sudo)
-  echo "Installing with ${as_root[*]:+sudo }apt-get: $*" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+  echo "Installing with apt-get, as root: $*" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
 need_r_packages() {

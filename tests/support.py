@@ -19,6 +19,11 @@ for (file in list.files(commandArgs(TRUE)[1], "[.]R$", full.names = TRUE)) sourc
 for (name in commandArgs(TRUE)[-1]) {
   assign(name, read.delim(paste0(name, ".in"), check.names = FALSE, stringsAsFactors = FALSE))
 }
+# Newer versions of limma ignore `span` unless told not to choose their own.
+with_span <- function(span, f, ...) {
+  fixed <- list(adaptive.span = FALSE)["adaptive.span" %in% names(formals(f))]
+  do.call(f, c(list(..., span = span), fixed))
+}
 give <- function(...) {
   tables <- list(...)
   for (name in names(tables)) {

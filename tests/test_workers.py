@@ -1,5 +1,6 @@
 """Results do not depend on the workers, and a long step can be stopped or lose a worker safely."""
 
+import gc
 import os
 import signal
 import threading
@@ -123,6 +124,7 @@ def large():
 @pytest.mark.parametrize("step", STEPS)
 def test_ctrl_c_in_a_long_step_changes_nothing(large, step):
     study, cmp = (adata.copy() for adata in large)
+    gc.collect()  # Python drops an interrupt that arrives in a callback of the collector
     threading.Timer(0.03, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):  # noqa: PT012
         STEPS[step](study, cmp)

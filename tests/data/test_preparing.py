@@ -23,7 +23,8 @@ def in_r(counted):
     sizes <- \\(name) with(calcNormFactors(y, method = name)$samples, lib.size * norm.factors)
     give(
       sizes = sapply(methods$name, sizes),
-      default_span = normalizeCyclicLoess(logs, span = 0.7), narrow = normalizeCyclicLoess(logs, span = 0.2),
+      default_span = with_span(0.7, normalizeCyclicLoess, logs),
+      narrow = with_span(0.2, normalizeCyclicLoess, logs),
       of_counts = removeBatchEffect(cpm(calcNormFactors(y), log = TRUE), obs$batch, design = design),
       of_logs = removeBatchEffect(logs, obs$batch, covariates = obs$age - mean(obs$age), design = design)
     )"""

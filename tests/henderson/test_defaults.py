@@ -144,7 +144,6 @@ def test_group_and_reference_set_the_direction():
     assert_agrees_with_r(adata)
 
 
-@pytest.mark.lme4
 def test_a_random_treatment_has_lme4s_variance_and_predictions():
     row = np.arange(48)
     adata = study(3, ["strain", "strain", "mouse"], strain=[f"s{i}" for i in row // 6], mouse=row // 2)

@@ -73,11 +73,11 @@ def n_called(adata):
     return int(adata.uns["limma"]["up"][0] + adata.uns["limma"]["down"][0])
 
 
-def test_airway(data, stock):
+def test_airway(data, stock, span_is_fixed):
     adata = real_counts(data, "airway")
     pqb.tl.limma(adata, "dex", group="trt", reference="untrt", fixed="cell")
     assert_equals_stock(adata, stock["airway"])
-    assert n_called(adata) == 5170
+    assert n_called(adata) == (5170 if span_is_fixed else 5168)
     assert pqb.get.results(adata)["status"].value_counts()["unexpressed"] == 64_102 - 16_860
 
 
@@ -106,7 +106,9 @@ def test_swirl_with_a_dye_effect_and_array_weights(swirl, stock):
     assert_equals_stock(swirl, stock["swirl"])
 
 
-def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast):
+def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast, span_is_fixed):
+    if not span_is_fixed:
+        pytest.skip("The table was made with a fixed span in voom.")
     theirs = pd.read_csv(data / "schurch_yeast" / "published_limma.tsv.gz", sep="\t", index_col=0)
     both = pqb.get.results(yeast).query("status == 'ok'").join(theirs)
     calls = pd.crosstab(both["adj.P.Val"] < 0.05, both["significance"] < 0.05)
@@ -121,7 +123,9 @@ def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast
     np.testing.assert_allclose([float(f"{q:.3g}") for q in ours["adj.P.Val"]], theirs["significance"], 1e-12)
 
 
-def test_every_figure_of_law_2016_at_its_printed_digits(data):
+def test_every_figure_of_law_2016_at_its_printed_digits(data, span_is_fixed):
+    if not span_is_fixed:
+        pytest.skip("The paper's figures were made with a fixed span in voom.")
     adata = real_counts(data, "law_mammary")
     counts = adata.layers["counts"]
     model = {

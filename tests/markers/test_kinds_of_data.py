@@ -67,7 +67,6 @@ def test_crossing_lines_are_counted():
     assert cmp.obs["n_crossing"].iloc[0] > 0
 
 
-@pytest.mark.lme4
 def test_the_replay_covers_cells_and_their_donors():
     cells = pqb.datasets.simulate_counts(
         n_genes=300, n_donors=2, n_cells=40, n_cell_types=4, depth=900, rng=0
@@ -84,7 +83,6 @@ def test_the_replay_covers_cells_and_their_donors():
     assert {"specificity", "log_pvalue"} <= set(differing["quantity"])
 
 
-@pytest.mark.lme4
 def test_the_replay_covers_bulk_counts_with_replicates():
     samples = pqb.datasets.simulate_counts(n_genes=300, n_donors=3, rng=0)
     cmp = pqb.tl.markers(samples, "condition", group="treated", se="none")

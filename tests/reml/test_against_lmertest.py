@@ -58,7 +58,7 @@ def test_with_no_random_term_it_is_limma():
     y <- DGEList(t(counts))
     y <- calcNormFactors(y[filterByExpr(y, design), , keep.lib.sizes = FALSE])
     fit <- eBayes(lmFit(t(logs), model.matrix(~ time, obs), weights = t(weights)))
-    give(voom = topTable(eBayes(lmFit(voom(y, design, span = 0.5), design)), 2, Inf, sort.by = "none"))
+    give(voom = topTable(eBayes(lmFit(with_span(0.5, voom, y, design), design)), 2, Inf, sort.by = "none"))
     give(logs = data.frame(df = fit$df.total, rest_t = fit$t[, 2]))
     """
     tables = {"logs": logs.X, "weights": logs.layers["weight"], "obs": logs.obs}
