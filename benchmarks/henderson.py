@@ -80,7 +80,7 @@ def print_growth(n_genes: int) -> None:
     )
     for layout in ("Donors within sites", "The same, in both conditions", "Donors crossed with batches"):
         few, many = (
-            our_seconds(donor_study(layout, size, n_genes), 1, random=["donor", "site"]) / n_genes * 1000
+            our_seconds(donor_study(layout, size, n_genes), 3, random=["donor", "site"]) / n_genes * 1000
             for size in (200, 2000)
         )
         print(f"| {layout} | {few:.2f} ms | {many:.1f} ms | {many / few:.1f} | 10 |")
