@@ -90,8 +90,8 @@ def fit(options: HendersonOptions, study: Study) -> Part:
         if len(t) == 2
         else f_tail(t**2, 1, overall.columns["df_den"])
     )
-    own = overall.matrices | {"error": np.vstack(errors)}
-    matrices = against_rest(log2fc.T, t.T, pvalue.T) | {name: matrix.T for name, matrix in own.items()}
+    by_gene = overall.matrices | {"error": np.vstack(errors)}
+    matrices = against_rest(log2fc.T, t.T, pvalue.T) | {name: matrix.T for name, matrix in by_gene.items()}
     facts = _facts(plan, options) | overall.prior | {"trend": bool(overall.prior) and study.data.sequencing}
     facts["by_cells"] = cells_to_weight_by(study, options.weights) is not None
     facts["weighted"] = weights.of_arrays is not None or weights.of_units is not None

@@ -63,7 +63,7 @@ def fit(study: Study, options: Options, count_options: list[str]) -> Part:
         if moderated[name] is not None
     }
     if design.groups:
-        of_rest = np.full((3, len(linear["average"]), len(known)), np.nan)
+        of_rest = np.full((3, len(linear["average"]), rest.shape[1]), np.nan)
         of_rest[..., known] = [moderated[name][:, tested.shape[1] :] for name in _OF_REST]
         matrices |= against_rest(*of_rest)
     facts = _facts(study, arrays, found, tests) | _fit_facts(linear, moderated, tested)
