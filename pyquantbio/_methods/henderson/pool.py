@@ -31,6 +31,8 @@ from pyquantbio.stats.batched_fit import Pools, Scatter, batch_size
 from pyquantbio.stats.factors import membership, n_levels, per_level, ratio, sum_by
 
 MOST_SUMS = 500_000_000
+# Complete genes in a batch. More would take fresh memory, which costs more than another factorisation.
+_MOST_ALIKE = 7000
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ class PooledMatrix:
         among = np.arange(len(self._kind)) if among is None else among
         for kind in np.flatnonzero(np.bincount(self._kind[among])):
             genes = among[self._kind[among] == kind]
-            size = max(1, BLOCK_VALUES // n_pools) if kind else batch_size(n_pools, n_columns + n_covariates)
+            alike = max(1, min(_MOST_ALIKE, BLOCK_VALUES // n_pools))
+            size = alike if kind else batch_size(n_pools, n_columns + n_covariates)
             parts += np.split(genes, np.arange(size, len(genes), size))
         return parts
 
@@ -124,6 +127,8 @@ def standardised(terms: Terms) -> Floats:
 
 def _plain_sums(values: LogValues, pool: Codes, x: Floats) -> _Sums:
     """Each sum is a sparse matrix of coefficients times the values, their squares, or their presence."""
+    if _are_their_own_sums(values, pool):
+        return _Sums(np.broadcast_to(1.0, values.matrix.shape), np.ascontiguousarray(values.matrix, float))
     n_pools, n_covariates = n_levels(pool), x.shape[1]
     codes = np.full(len(values.rows), -1)
     codes[values.rows] = pool
@@ -156,6 +161,14 @@ def _plain_sums(values: LogValues, pool: Codes, x: Floats) -> _Sums:
         x=x_sums.reshape(n_covariates, n_pools, -1).swapaxes(0, 1),
         xx=xx.reshape(n_covariates, n_covariates, -1),
         xy=found.total[n_pools:],
+    )
+
+
+def _are_their_own_sums(values: LogValues, pool: Codes) -> bool:
+    """Complete log2 values in memory, with each row a pool, need no copy."""
+    plain = isinstance(values.matrix, np.ndarray) and values.factor == 1 and values.gene is None
+    return (
+        plain and np.array_equal(pool, np.arange(len(values.rows))) and bool(np.isfinite(values.matrix).all())
     )
 
 
