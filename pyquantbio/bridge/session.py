@@ -18,11 +18,11 @@ _lock = threading.RLock()
 # A child forked in mid-call would inherit a half-changed R, and a lock that nobody releases.
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
-# With a larger first heap, R collects garbage far less often: while packages load, in many small fits, and
-# on large slides. It costs memory, so a user's own process keeps R's default.
-LARGE_HEAP = {"R_NSIZE": "3000k", "R_VSIZE": "256M"}
-# Attach and compile nothing that is not needed.
-_LEAN = {"R_DEFAULT_PACKAGES": "utils", "R_ENABLE_JIT": "0"} | LARGE_HEAP
+# With a larger first heap, R collects garbage far less often while packages load and in many small fits. It
+# costs memory, so a user's own process keeps R's default.
+LARGE_HEAP = {"R_NSIZE": "3000k", "R_VSIZE": "64M"}
+# Attach and compile nothing that is not needed, and leave room for normalising a large slide.
+_LEAN = LARGE_HEAP | {"R_DEFAULT_PACKAGES": "utils", "R_ENABLE_JIT": "0", "R_VSIZE": "256M"}
 
 _LOAD_PRIVATELY = """function(folder) {
     functions <- new.env(parent = asNamespace("stats"))
