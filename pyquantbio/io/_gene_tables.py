@@ -122,7 +122,7 @@ def _from_gtf(path: Path) -> pl.DataFrame:
         lines = pl.DataFrame({"line": last.decode(errors="replace").splitlines()})
         columns = {name: pl.col("line").str.extract(pattern) for name, pattern in _GTF_ATTRIBUTES.items()}
         found.append(lines.select(**columns).drop_nulls("gene_id").unique(maintain_order=True))
-    if not last.endswith((b"\n", b"\r")):
+    if not last.endswith((b"\n", b"\r", b'";')):
         raise InputError(f"{path.name} is truncated: it ends inside a line. Download it again.")
     return pl.concat(found).fill_null("")
 

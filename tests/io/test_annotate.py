@@ -27,6 +27,7 @@ SOURCES = {
     "table": f"Gene stable ID\tGene name\n{ROWS}",
     "no header": ROWS,
     "GTF": GTF,
+    "GTF without a last line end": GTF.rstrip(),
     "SOFT": PLATFORM,
     "download": "#ID = probe\n#gene_assignment = 5 \xb5l\nID\tgene_assignment\n"
     + ROWS.replace("\t", "\tNM_1 // ").replace("\n", " // a gene /// NM_2 // OTHER\n"),
