@@ -92,8 +92,10 @@ def test_one_colour_matches_limma(raw_study, method):
     code = f"""
     library(limma)
     E <- new("EListRaw", list(E = as.matrix(foreground), Eb = as.matrix(background)))
-    give(raw = normalizeBetweenArrays(backgroundCorrect(E, "half", offset = 50), "{method}")$E,
-         table = normalizeBetweenArrays(log2(E$E), "{method}"))"""
+    adaptive <- "{method}" == "cyclicloess" && "adaptive.span" %in% names(formals(normalizeCyclicLoess))
+    fixed <- list(adaptive.span = FALSE)[adaptive]
+    between <- function(x) do.call(normalizeBetweenArrays, c(list(x, "{method}"), fixed))
+    give(raw = between(backgroundCorrect(E, "half", offset = 50))$E, table = between(log2(E$E)))"""
     theirs = stock_r(code, foreground=raw.layers["foreground"].T, background=raw.layers["background"].T)
     for name, adata in (("raw", raw), ("table", table)):
         pqb.pp.normalize(adata, between=method)
