@@ -18,6 +18,7 @@ from pyquantbio._runtime.progress import track
 from pyquantbio.errors import InputError, PyQuantBioError, warn
 
 T = TypeVar("T")
+Raised = tuple[str, type[Warning]]
 Where = Literal["anywhere", "here", "forks"]
 
 # A process takes one to two seconds to start its own R. Threads share one R, and overlap only the rest.
@@ -29,11 +30,13 @@ _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 def run_tasks(function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], **options: Any) -> list[T]:
-    """``[function(*task) for task in tasks]``, with the `options` of `each_result`."""
-    return list(each_result(function, tasks, **options))
+    """``[function(*task) for task in tasks]``, with the `options` of `running`."""
+    with running(function, tasks, **options) as results:
+        return list(results)
 
 
-def each_result(
+@contextmanager
+def running(
     function: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
     *,
@@ -41,7 +44,7 @@ def each_result(
     description: str,
     seconds: float = 0.0,
     where: Where = "anywhere",
-) -> Iterator[T]:
+) -> Iterator[Iterator[T]]:
     """The tasks' results in order, as they come. At the end, each of the workers' warnings is raised once.
 
     With ``n_jobs=None`` a surrounding ``joblib.parallel_config`` decides, or else `seconds`, the
@@ -49,12 +52,20 @@ def each_result(
     that need only R and numpy may ask for ``"forks"``, and get them where they are allowed.
     """
     calls = [partial(_run, function, task, os.getpid()) for task in tasks]
-    raised: dict[tuple[str, type[Warning]], None] = {}
+    raised: dict[Raised, None] = {}
+
+    def noted(outcomes: Iterator[tuple[T, list[Raised]]]) -> Generator[T, None, None]:
+        for result, caught in track(outcomes, description, len(tasks)):
+            raised.update(dict.fromkeys(caught))
+            yield result
+
     try:
-        with one_blas_thread(), closing(_started(calls, n_jobs, seconds, where)) as results:
-            for result, caught in track(results, description, len(tasks)):
-                raised |= dict.fromkeys(caught)
-                yield result
+        with (
+            one_blas_thread(),
+            closing(_started(calls, n_jobs, seconds, where)) as outcomes,
+            closing(noted(outcomes)) as results,
+        ):
+            yield results
     except BrokenExecutor as error:
         raise PyQuantBioError(
             "A worker process died, most often for lack of memory. Nothing was changed; try n_jobs=1."
@@ -105,9 +116,7 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def _run(
-    function: Callable[..., T], task: tuple[Any, ...], caller: int
-) -> tuple[T, list[tuple[str, type[Warning]]]]:
+def _run(function: Callable[..., T], task: tuple[Any, ...], caller: int) -> tuple[T, list[Raised]]:
     if os.getpid() == caller:
         return function(*task), []
     os.environ.update({name: size for name, size in bridge.LARGE_HEAP.items() if name not in os.environ})

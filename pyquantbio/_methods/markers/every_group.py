@@ -7,7 +7,7 @@ from pyquantbio._methods.markers.pairs import Pairing
 from pyquantbio._methods.markers.profile import Profile
 from pyquantbio._methods.markers.rule import Grounds
 from pyquantbio._methods.markers.selection import Columns, Selection
-from pyquantbio._runtime.parallel import each_result
+from pyquantbio._runtime.parallel import running
 from pyquantbio.stats import consensus as rules
 from pyquantbio.stats.arrays import Mask
 
@@ -32,13 +32,13 @@ def select(
         return selection.columns(grounds, profiles[group], controls) | {"m_mean": rules.mean(m)}
 
     tasks, seconds = list(enumerate(profiles)), _SECONDS_PER_VALUE * scored.bins.size
-    results = each_result(
-        of_group, tasks, n_jobs=n_jobs, description="Selecting", seconds=seconds, where="here"
-    )
     columns: Columns = {}
-    for place, own in enumerate(results):
-        for name, column in own.items():
-            if name not in columns:
-                columns[name] = np.empty((len(column), len(profiles)), column.dtype, order="F")
-            columns[name][:, place] = column
+    with running(
+        of_group, tasks, n_jobs=n_jobs, description="Selecting", seconds=seconds, where="here"
+    ) as results:
+        for place, own in enumerate(results):
+            for name, column in own.items():
+                if name not in columns:
+                    columns[name] = np.empty((len(column), len(profiles)), column.dtype, order="F")
+                columns[name][:, place] = column
     return columns

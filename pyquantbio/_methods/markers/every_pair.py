@@ -13,7 +13,7 @@ from pyquantbio._methods.markers.fitting import SECONDS_PER_POINT_AND_LINE, Curv
 from pyquantbio._methods.markers.pairs import Pairing, stacked
 from pyquantbio._methods.markers.points import Points
 from pyquantbio._methods.markers.rule import QuantileRule, Tally
-from pyquantbio._runtime.parallel import each_result
+from pyquantbio._runtime.parallel import running
 from pyquantbio.stats.arrays import Codes, Floats, Mask
 from pyquantbio.stats.quantile_curves import design
 from pyquantbio.stats.zscores import Standing, standing
@@ -57,15 +57,14 @@ def score_pairs(
     coefficients = np.empty((*shape, len(curves.quantiles), int(curves.spline_df or 1) + 1))
     n_crossing, bins = np.empty(shape, np.intp), np.empty((*shape, n_genes), np.int8)
     tallies: dict[str, Tally] = {}
-    for directions, partial in each_result(
-        _score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds
-    ):
-        for each in directions:
-            row, column = place[each.group], place[each.other]
-            at = row, column - (column > row)
-            coefficients[at], n_crossing[at], bins[at] = each.coefficients, each.n_crossing, each.bins
-        for group, tally in partial.items():
-            _add(tallies, group, tally)
+    with running(_score, tasks, n_jobs=n_jobs, description="Fitting pairs", seconds=seconds) as results:
+        for directions, partial in results:
+            for each in directions:
+                row, column = place[each.group], place[each.other]
+                at = row, column - (column > row)
+                coefficients[at], n_crossing[at], bins[at] = each.coefficients, each.n_crossing, each.bins
+            for group, tally in partial.items():
+                _add(tallies, group, tally)
     return Scored(curves.quantiles, coefficients, n_crossing, bins, tallies)
 
 

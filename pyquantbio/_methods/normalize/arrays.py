@@ -8,7 +8,7 @@ from anndata import AnnData
 from pyquantbio import bridge
 from pyquantbio._data import layout, values
 from pyquantbio._methods.normalize.slide import Channels, Settings, log_intensities, normalize_slide
-from pyquantbio._runtime.parallel import each_result
+from pyquantbio._runtime.parallel import running
 from pyquantbio.errors import InputError
 from pyquantbio.stats.arrays import Floats
 
@@ -34,14 +34,15 @@ def two_colour(
         for name, red, green in zip(slides.names, slides.red, slides.green, strict=True)
     ]
     seconds = _SECONDS_PER_SPOT * len(tasks) * adata.n_vars
-    each = each_result(
-        normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="forks"
-    )
-    if between != "none":
-        each = iter(_between_slides(adata, slides, list(each), between))
     lost = {}
-    for (m, a, n_lost), name, red, green in zip(each, slides.names, slides.red, slides.green, strict=True):
-        start[red], start[green], lost[name] = a + m / 2, a - m / 2, n_lost
+    with running(
+        normalize_slide, tasks, n_jobs=n_jobs, description="Normalising", seconds=seconds, where="forks"
+    ) as results:
+        done = results if between == "none" else _between_slides(adata, slides, list(results), between)
+        for (m, a, n_lost), name, red, green in zip(
+            done, slides.names, slides.red, slides.green, strict=True
+        ):
+            start[red], start[green], lost[name] = a + m / 2, a - m / 2, n_lost
     return start, lost
 
 
