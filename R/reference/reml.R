@@ -48,21 +48,27 @@ expected_information <- function(fit, ratios) {
 
 # The fit at the posterior mode, in lmerTest's slots, so that lmerTest tests it. The size of the variance,
 # residual * (1 + sum(in_size * ratios)), has limma's prior. Each log(1 + level_weight * ratio) is normal.
-at_posterior_mode <- function(fit, prior, level_weight, in_size) {
+# The prior has a `hold` on each term, which is less than 1 where a first fit finds its variance too large.
+at_posterior_mode <- function(fit, prior, level_weight, in_size, hold = NULL) {
+  first <- is.null(hold)
+  if (first) hold <- 1
+  usual <- expm1(pmax(prior$centre, 0)) / level_weight
   deviance <- update(fit, devFunOnly = TRUE)
   state <- environment(deviance)
   df <- nobs(fit) - length(fit@beta)
   solved <- function(ratios) {
     deviance(sqrt(ratios))
     squares <- state$resp$wrss() + state$pp$sqrL(1)
-    multiple <- 1 + sum(in_size * ratios)
+    multiple <- 1 + sum(in_size * (hold * ratios + (1 - hold) * usual))
     residual <- (squares + prior$df * prior$variance / multiple) / (df + prior$df)
     excess <- log(residual * multiple / prior$variance)
-    likelihood <- state$pp$ldL2() + state$pp$ldRX2() + df * log(residual) + squares / residual
-    splits <- sum(prior$precision * (log1p(level_weight * ratios) - prior$centre)^2)
+    log_det <- state$pp$ldL2() + state$pp$ldRX2()
+    likelihood <- function(variance) log_det + df * log(variance) + squares / variance
+    splits <- sum(hold * prior$precision * (log1p(level_weight * ratios) - prior$centre)^2)
     list(
-      criterion = likelihood + prior$df * (excess + expm1(-excess)) + splits,
-      residual = residual, multiple = multiple, beta = state$pp$beta(1), unscaled = state$pp$unsc()
+      criterion = likelihood(residual) + prior$df * (excess + expm1(-excess)) + splits,
+      likelihood = likelihood, residual = residual, multiple = multiple,
+      beta = state$pp$beta(1), unscaled = state$pp$unsc()
     )
   }
   start <- pmax(log1p(level_weight * fit@theta^2) + prior$centre, 0) / 2
@@ -71,8 +77,16 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size) {
   at <- solved(ratios)
   # From here on the parameters are log(residual variance) and the splits.
   stretch <- c(1, ratios + 1 / level_weight)
-  information <- expected_information(fit, ratios) + prior$df / 2 * tcrossprod(c(1, in_size / at$multiple))
-  fit@vcov_varpar <- solve(information * tcrossprod(stretch) + diag(c(0, prior$precision)))
+  of_values <- expected_information(fit, ratios) * tcrossprod(stretch)
+  of_size <- c(1, hold * in_size / at$multiple) * stretch
+  of_prior <- prior$df / 2 * tcrossprod(of_size) + diag(c(0, hold * prior$precision))
+  fit@vcov_varpar <- solve(of_values + of_prior)
+  if (first) {
+    likelihood <- function(x) solved(expm1(x) / level_weight)$likelihood(at$residual)
+    score <- -numDeriv::grad(likelihood, splits, "simple", method.args = list(eps = 1e-6)) / 2
+    z <- score / sqrt(diag(of_values %*% fit@vcov_varpar %*% of_prior)[-1])
+    return(at_posterior_mode(fit, prior, level_weight, in_size, pmin(pnorm(-z) / 0.1, 1)^2))
+  }
   fit@beta <- at$beta
   fit@vcov_beta <- at$residual * at$unscaled
   slope <- function(k) {

@@ -14,6 +14,7 @@ axis of every array. The files build on each other in this order:
 - `criterion`: the restricted likelihood, with or without a prior, and its derivatives.
 - `search`: Newton's method for all genes at once.
 - `hypotheses`: contrasts and F tests, with Satterthwaite's degrees of freedom.
+- `outliers`: the terms whose variance in a gene is too large for the prior.
 - `prior`: what the genes have in common.
 - `shares`: how much of the variance each term explains.
 - `fit`: all of this for a batch of genes.

@@ -10,6 +10,10 @@ of freedom, with q = y'Py + d0 s0 / t, the best s2 is q / (d + d0) and the crite
 
     log|V| + log|X'V^-1 X| + (d + d0) log q + d0 log t + sum_k precision_k (f_k - centre_k)^2.
 
+A term whose variance is far above the prior's is held by it only in part, h_k < 1 (see `outliers`). Its
+precision is multiplied by h_k, and in t its ratio is h_k g_k + (1 - h_k) times the ratio at the centre. So at
+h_k = 0 the term's variance is the gene's own, and the others' are moderated as before.
+
 Without a prior, d0 and the precisions are zero and this is lme4's REML criterion (Bates et al. 2015, eq. 41).
 The derivatives of its first three terms are those of Harville 1977, section 5.
 """
@@ -35,10 +39,11 @@ class Prior(ByGene):
     variance: Floats  # s0
     centre: Floats  # genes by terms
     precision: Floats
+    hold: Floats  # h
 
     @classmethod
     def flat(cls, n_genes: int, n_terms: int) -> Self:
-        return cls(*np.zeros((2, n_genes)), *np.zeros((2, n_genes, n_terms)))
+        return cls(*np.zeros((2, n_genes)), *np.zeros((2, n_genes, n_terms)), np.ones((n_genes, n_terms)))
 
 
 @dataclass(frozen=True)
@@ -59,17 +64,18 @@ class Criterion:
         self.ratios = np.expm1(splits) / products.level_weight
         self.stretch = self.ratios + 1 / products.level_weight  # dg/df, and the second derivative too
         self.equations = Equations(layout, products, self.ratios)
-        self.size = 1 + dot(products.in_size, self.ratios)  # t
         self._use(prior)
 
-    def without_prior(self) -> Self:
-        """The likelihood alone, from the same equations."""
+    def with_prior(self, prior: Prior) -> Self:
+        """From the same equations."""
         other = copy(self)
-        other._use(Prior.flat(*self.splits.shape))
+        other._use(prior)
         return other
 
     def _use(self, prior: Prior) -> None:
-        self.prior = prior
+        self.prior, self.precision = prior, prior.hold * prior.precision
+        usual = np.expm1(np.maximum(prior.centre, 0)) / self.products.level_weight
+        self.size = 1 + dot(self.products.in_size, prior.hold * self.ratios + (1 - prior.hold) * usual)  # t
         self._prior_squares = prior.df * prior.variance / self.size
         self._squares = np.maximum(self.equations.rss + self._prior_squares, _TINY)  # q
         self.df = np.maximum(self.products.df + prior.df, _TINY)
@@ -78,13 +84,13 @@ class Criterion:
     @property
     def value(self) -> Floats:
         offset = self.splits - self.prior.centre
-        penalty = self.prior.df * np.log(self.size) + dot(self.prior.precision * offset, offset)
+        penalty = self.prior.df * np.log(self.size) + dot(self.precision * offset, offset)
         return self.equations.log_det + self.df * np.log(self._squares) + penalty
 
     @property
     def size_slope(self) -> Floats:
         """d log t / dg."""
-        return self.products.in_size / self.size[:, None]
+        return self.prior.hold * self.products.in_size / self.size[:, None]
 
     @property
     def variance_slope(self) -> Floats:
@@ -110,7 +116,7 @@ class Criterion:
 
         stretch = outer(self.stretch, self.stretch)
         hessian, expected = hessian * stretch, expected * stretch
-        diagonal(hessian)[:] += gradient + 2 * self.prior.precision
-        diagonal(expected)[:] += 2 * self.prior.precision
-        gradient += 2 * self.prior.precision * (self.splits - self.prior.centre)
+        diagonal(hessian)[:] += gradient + 2 * self.precision
+        diagonal(expected)[:] += 2 * self.precision
+        gradient += 2 * self.precision * (self.splits - self.prior.centre)
         return Slopes(self.value, gradient, hessian, expected)

@@ -1,6 +1,6 @@
 """The passes over a batch of genes. `values` and `weights` are genes by rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pyquantbio.stats.factors import ratio
 from pyquantbio.stats.reml.criterion import Criterion, Prior
 from pyquantbio.stats.reml.hypotheses import Inference, JointTest
 from pyquantbio.stats.reml.layout import Layout
+from pyquantbio.stats.reml.outliers import prior_hold
 from pyquantbio.stats.reml.products import ByGene, GeneRows, Products
 from pyquantbio.stats.reml.search import best_splits, descend, first_splits
 from pyquantbio.stats.reml.shares import variance_by_term
@@ -109,6 +110,9 @@ def tested(
     products, converged = Products.of(layout, rows), np.ones(len(values), bool)
     if prior.precision.any():
         mode = descend(layout, products, prior, (splits + prior.centre) / 2)
+        prior = replace(prior, hold=prior_hold(Criterion(layout, products, prior, mode.splits)))
+        outlying = np.flatnonzero((prior.hold < 1).any(axis=1))
+        mode[outlying] = descend(layout, products[outlying], prior[outlying], mode.splits[outlying])
         splits, converged = mode.splits, mode.converged
     hypotheses = Inference(Criterion(layout, products, prior, splits), rows.rough)
     each = hypotheses.contrasts(own_part[:, :, None] + vectors)

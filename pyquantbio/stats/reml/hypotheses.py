@@ -17,7 +17,7 @@ import numpy as np
 
 from pyquantbio.stats.arrays import Floats, Mask
 from pyquantbio.stats.factors import ratio
-from pyquantbio.stats.reml.criterion import Criterion, Slopes
+from pyquantbio.stats.reml.criterion import Criterion, Prior, Slopes
 from pyquantbio.stats.reml.products import ByGene
 from pyquantbio.stats.reml.search import LARGEST_SPLIT, curvature_root, free_root
 
@@ -69,7 +69,7 @@ class Inference:
         self._root = equations.root[:, fixed, fixed]  # R'R = (X'V^-1 X)^-1
         self._grams = [gram[:, fixed, fixed] for gram in equations.grams]
         self.coefficients = rough + equations.coefficients
-        alone, below_bound = at.without_prior(), at.splits < LARGEST_SPLIT
+        alone, below_bound = at.with_prior(Prior.flat(*at.splits.shape)), at.splits < LARGEST_SPLIT
         slopes = alone.slopes()
         # At the bound and still falling: the terms leave no residual, and the likelihood has no maximum.
         self.unbounded = (~below_bound & (slopes.gradient < -0.5)).any(axis=1)

@@ -2,7 +2,8 @@
 
 Near a gene's posterior mode its likelihood is taken as normal, with the expected information (Laplace's
 approximation, as in Breslow and Clayton 1993). That leaves a random-effects meta-regression over the genes,
-whose centre follows a trend in their mean level. The modes are then found again, a few times over.
+whose centre follows a trend in their mean level. The modes are then found again, a few times over. Gross
+outliers are left out, since the prior will not hold them.
 """
 
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from pyquantbio.stats.arrays import Floats
 from pyquantbio.stats.reml.criterion import Criterion, Prior
 from pyquantbio.stats.reml.layout import Layout
+from pyquantbio.stats.reml.outliers import upper_tail
 from pyquantbio.stats.reml.products import GeneRows, Products
 from pyquantbio.stats.reml.search import RIDGE, descend
 from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, times
@@ -23,6 +25,7 @@ GENES_FOR_A_TREND = 100
 _ROUNDS = 4
 _INNER_ROUNDS = 8
 _ROUGH_STEP = 0.2
+_OUTLYING_TAIL = 1e-3
 
 
 def with_split_prior(
@@ -50,11 +53,13 @@ def _estimate(
     for _ in range(_ROUNDS):
         both = replace(prior, centre=trend @ coefficients, precision=np.broadcast_to(precision, splits.shape))
         splits = descend(layout, products, both, splits, _ROUGH_STEP).splits
-        slopes = Criterion(layout, products, prior, splits).slopes()
+        mode = Criterion(layout, products, both, splits)
+        inlying = (upper_tail(mode) > _OUTLYING_TAIL).all(axis=1)
+        slopes = mode.with_prior(prior).slopes()[inlying]
         information = slopes.expected / 2
-        evidence = times(information, splits) - slopes.gradient / 2
+        evidence = times(information, splits[inlying]) - slopes.gradient / 2
         for _ in range(_INNER_ROUNDS):
-            coefficients, precision = _meta_regression(information, evidence, trend, precision)
+            coefficients, precision = _meta_regression(information, evidence, trend[inlying], precision)
     return coefficients, precision
 
 
