@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import anndata as ad
@@ -15,7 +16,7 @@ from benchmarks.reml_study import DATA, shock
 from pyquantbio.errors import PyQuantBioWarning
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from reml.mixed_studies import agrees, beside_lmertest
+from reml.mixed_studies import agrees, beside_lmertest, donor_study
 
 MODELS = {"between": "~ time + g + (1 | patient)", "within": "~ g + (1 | patient)"}
 N_GENES, N_PLANTED, LOG2FC = 1500, 150, 1.2
@@ -31,6 +32,22 @@ def row(name: str, tables: Iterable[pd.DataFrame]) -> None:
         figures.append([null_share, called[planted].mean(), called[~planted].sum() / max(called.sum(), 1)])
     cells = ["" if np.isnan(x) else f"{x:.3f}" for x in np.mean(figures, axis=0)]
     print(f"| {name} ({len(figures)} tests) | {' | '.join(cells)} |", flush=True)
+
+
+def by_correlation(name: str, tables: Iterable[pd.DataFrame], edges: list[float]) -> str:
+    """The shares of null genes with small p-values, in strata of the column `icc`."""
+    table = pd.concat(tables).dropna(subset="pvalue")
+    strata = table["pvalue"].groupby(pd.cut(table["icc"], edges, include_lowest=True).array, observed=False)
+    cells = (f"{(p < 0.05).mean():.3f}, {(p < 0.001).mean():.4f}" for _, p in strata)
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def print_strata(rows: list[str], edges: list[float]) -> None:
+    names = " | ".join(f"{low} to {high}" for low, high in pairwise(edges))
+    print(
+        f"\n| Null p < 0.05, p < 0.001, by the donors' share | {names} |", "|---" * len(edges) + "|", sep="\n"
+    )
+    print(*rows, sep="\n", flush=True)
 
 
 def lmertest(n_genes: int) -> None:
@@ -66,10 +83,27 @@ def given(kind: str, folder: Path) -> Iterator[ad.AnnData]:
 
 
 def real_nulls(n_draws: int, folder: Path | None) -> None:
+    """The donors' share of a gene's variance is taken from the whole study, which knows no labels."""
+    whole = pqb.tl.reml(shock(), design="~ time + (1 | patient)", moderate=False, copy=True)
+    shares = pqb.get.variance_shares(whole)
+    icc, edges, strata = shares["patient"] / (1 - shares["time"]), [0, 0.3, 0.6, 0.8, 0.9, 0.95, 1], []
     for kind, design in MODELS.items():
         draws = given(kind, folder) if folder else drawn(kind, n_draws)
         fits = (pqb.tl.reml(adata, design=design, random=[], copy=True) for adata in draws)
-        row(f"{kind} patients", (f.varm["reml"].assign(planted=np.arange(N_GENES) < N_PLANTED) for f in fits))
+        tables = [f.varm["reml"].assign(planted=np.arange(N_GENES) < N_PLANTED, icc=icc) for f in fits]
+        row(f"{kind} patients", tables)
+        strata.append(by_correlation(f"{kind} patients", (t[~t["planted"]] for t in tables), edges))
+    print_strata(strata, edges)
+
+
+def simulated_donors(n_draws: int) -> None:
+    edges, strata = [0, 0.3, 0.6, 0.8, 0.9, 0.99, 1], []
+    for n_donors, n_samples, tested in [(3, 2, "group"), (4, 4, "group"), (6, 3, "group"), (3, 2, "time")]:
+        studies = (donor_study(5000, n_donors, n_samples, seed) for seed in range(1, n_draws + 1))
+        fits = (pqb.tl.reml(adata, tested, random="donor", log_base=2, copy=True) for adata in studies)
+        name = f"{tested}, {n_donors} and {n_donors} donors with {n_samples} samples"
+        strata.append(by_correlation(name, (f.varm["reml"].assign(icc=f.var["icc"]) for f in fits), edges))
+    print_strata(strata, edges)
 
 
 def permuted_cells(n_draws: int) -> None:
@@ -109,7 +143,7 @@ def simulated_cells(n_draws: int) -> None:
 
 
 def main() -> None:
-    parts = ["lmertest", "patients", "permuted", "simulated"]
+    parts = ["lmertest", "patients", "donors", "permuted", "simulated"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--quick", action="store_true", help="a smoke run")
@@ -121,9 +155,13 @@ def main() -> None:
     warnings.simplefilter("ignore", PyQuantBioWarning)
     if "lmertest" in parts:
         lmertest(2 if quick else 100)
-    print("\n" + HEADER)
     if "patients" in parts:
+        print("\n" + HEADER)
         real_nulls(1 if quick else 100, options.draws)
+    if "donors" in parts:
+        simulated_donors(1 if quick else 20)
+    if {"permuted", "simulated"} & set(parts):
+        print("\n" + HEADER)
     if "permuted" in parts:
         permuted_cells(1 if quick else 15)
     if "simulated" in parts:

@@ -49,17 +49,15 @@ expected_information <- function(fit, ratios) {
 # The fit at the posterior mode, in lmerTest's slots, so that lmerTest tests it. The size of the variance,
 # residual * (1 + sum(in_size * ratios)), has limma's prior. Each log(1 + level_weight * ratio) is normal.
 # The prior has a `hold` on each term, which is less than 1 where a first fit finds its variance too large.
-at_posterior_mode <- function(fit, prior, level_weight, in_size, hold = NULL) {
-  first <- is.null(hold)
-  if (first) hold <- 1
-  usual <- expm1(pmax(prior$centre, 0)) / level_weight
+# That fit looks at the terms that are `scored`.
+at_posterior_mode <- function(fit, prior, level_weight, in_size, scored, hold = 1) {
   deviance <- update(fit, devFunOnly = TRUE)
   state <- environment(deviance)
   df <- nobs(fit) - length(fit@beta)
   solved <- function(ratios) {
     deviance(sqrt(ratios))
     squares <- state$resp$wrss() + state$pp$sqrL(1)
-    multiple <- 1 + sum(in_size * (hold * ratios + (1 - hold) * usual))
+    multiple <- 1 + sum(hold * in_size * ratios)
     residual <- (squares + prior$df * prior$variance / multiple) / (df + prior$df)
     excess <- log(residual * multiple / prior$variance)
     log_det <- state$pp$ldL2() + state$pp$ldRX2()
@@ -81,11 +79,12 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size, hold = NULL) {
   of_size <- c(1, hold * in_size / at$multiple) * stretch
   of_prior <- prior$df / 2 * tcrossprod(of_size) + diag(c(0, hold * prior$precision))
   fit@vcov_varpar <- solve(of_values + of_prior)
-  if (first) {
+  if (any(scored)) {
     likelihood <- function(x) solved(expm1(x) / level_weight)$likelihood(at$residual)
     score <- -numDeriv::grad(likelihood, splits, "simple", method.args = list(eps = 1e-6)) / 2
     z <- score / sqrt(diag(of_values %*% fit@vcov_varpar %*% of_prior)[-1])
-    return(at_posterior_mode(fit, prior, level_weight, in_size, pmin(pnorm(-z) / 0.1, 1)^2))
+    hold <- ifelse(scored, pmin(sum(scored) * pnorm(-z) / 0.1, 1)^2, 1)
+    if (any(hold < 1)) return(at_posterior_mode(fit, prior, level_weight, in_size, FALSE, hold))
   }
   fit@beta <- at$beta
   fit@vcov_beta <- at$residual * at$unscaled
@@ -115,7 +114,7 @@ reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
   )
   if (!is.null(prior)) {
     prior[c("centre", "precision")] <- list(prior$centre[terms], prior$precision[terms])
-    fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size)
+    fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size, repeated | length(terms) == 1)
   }
   kept <- setdiff(seq_len(ncol(rows$X.)), attr(lme4::getME(fit, "X"), "col.dropped"))
   contrast <- function(k) lmerTest::contest1D(fit, vectors[kept, k])

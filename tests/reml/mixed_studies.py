@@ -67,6 +67,19 @@ def study(n_genes, *, weighted=False, gaps=0.0, n_donors=12, seed=0):
     return ad.AnnData(values, obs=obs, layers={"weight": weights} if weighted else None)
 
 
+def donor_study(n_genes, n_donors, n_samples, seed):
+    """Null genes that differ in `icc`, the donors' share of their variance. `n_donors` are in each group."""
+    rng = np.random.default_rng(seed)
+    donor, visit = np.divmod(np.arange(2 * n_donors * n_samples), n_samples)
+    labels = {"donor": donor, "group": donor % 2, "time": visit % 2}
+    obs = pd.DataFrame(labels).astype(str).radd("x").rename(index=str)
+    icc = rng.choice([0.02, 0.45, 0.7, 0.85, 0.97, 0.995], n_genes, p=[0.25, 0.45, 0.2, 0.05, 0.03, 0.02])
+    of_donors = rng.normal(size=(2 * n_donors, n_genes)) * np.sqrt(icc / (1 - icc))
+    noise = (of_donors[donor] + rng.normal(size=(len(obs), n_genes))) * np.sqrt(8 / rng.chisquare(8, n_genes))
+    var = pd.DataFrame({"icc": icc}).rename(index=str)
+    return ad.AnnData(rng.uniform(8, 12, n_genes) + 0.15 * noise, obs=obs, var=var)
+
+
 def beside_lmertest(n_genes):
     """For each model, with and without weights and gaps: our figures, and lmerTest's in the same shape."""
     cases = [(name, weighted) for name in MODELS for weighted in (False, True)]

@@ -5,7 +5,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from reml.mixed_studies import study
+from reml.mixed_studies import donor_study, study
+from scipy import stats
 
 import pyquantbio as pqb
 from pyquantbio._methods.reml import genes
@@ -36,6 +37,28 @@ def test_moderated_nulls_hold_with_several_terms(model):
     pvalue = adata.varm["reml"]["pvalue"]
     assert 0.035 < (pvalue < 0.05).mean() < 0.06
     assert (pvalue < 0.005).mean() < 0.008
+
+
+@pytest.mark.parametrize(
+    ("n_donors", "n_samples", "tested"), [(3, 2, "group"), (4, 4, "group"), (3, 2, "time")]
+)
+def test_genes_that_vary_almost_only_between_donors_keep_the_null(n_donors, n_samples, tested):
+    adata = donor_study(40_000, n_donors, n_samples, seed=0)
+    pqb.tl.reml(adata, tested, random="donor", log_base=2)
+    table = adata.varm["reml"]
+    assert 0.03 < (table["pvalue"] < 0.05).mean() < 0.06
+    assert 0.02 < (table["pvalue"][adata.var["icc"] > 0.99] < 0.05).mean() < 0.08
+
+
+def test_a_gene_of_sex_is_not_found_where_one_donor_breaks_the_pattern():
+    adata = donor_study(500, 4, 3, seed=0)
+    female = adata.obs["donor"].isin(["x0", "x1", "x2", "x4", "x6"]).to_numpy()
+    adata.X[:, 0] = 2 + 8 * female + np.random.default_rng(0).normal(0, 0.15, adata.n_obs)
+    pqb.tl.reml(adata, "group", random="donor", log_base=2, weights=None)
+    means = pd.Series(adata.X[:, 0]).groupby(adata.obs["donor"].to_numpy()).mean()
+    expected = stats.ttest_ind(means.iloc[::2], means.iloc[1::2])
+    found = adata.varm["reml"].iloc[0]
+    np.testing.assert_allclose(found[["pvalue", "df_den"]].tolist(), [expected.pvalue, 6], rtol=0.05)
 
 
 def test_moderation_gains_power_with_three_donors_in_each_group():

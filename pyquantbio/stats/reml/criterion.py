@@ -10,9 +10,9 @@ of freedom, with q = y'Py + d0 s0 / t, the best s2 is q / (d + d0) and the crite
 
     log|V| + log|X'V^-1 X| + (d + d0) log q + d0 log t + sum_k precision_k (f_k - centre_k)^2.
 
-A term whose variance is far above the prior's is held by it only in part, h_k < 1 (see `outliers`). Its
-precision is multiplied by h_k, and in t its ratio is h_k g_k + (1 - h_k) times the ratio at the centre. So at
-h_k = 0 the term's variance is the gene's own, and the others' are moderated as before.
+A term whose variance is far above the prior's is held by it only in part, h_k < 1 (see `outliers`). That
+multiplies its precision and its t_k. At h_k = 0 the term's variance is the gene's own, and the others are
+still moderated.
 
 Without a prior, d0 and the precisions are zero and this is lme4's REML criterion (Bates et al. 2015, eq. 41).
 The derivatives of its first three terms are those of Harville 1977, section 5.
@@ -74,8 +74,7 @@ class Criterion:
 
     def _use(self, prior: Prior) -> None:
         self.prior, self.precision = prior, prior.hold * prior.precision
-        usual = np.expm1(np.maximum(prior.centre, 0)) / self.products.level_weight
-        self.size = 1 + dot(self.products.in_size, prior.hold * self.ratios + (1 - prior.hold) * usual)  # t
+        self.size = 1 + dot(self.products.in_size, prior.hold * self.ratios)  # t
         self._prior_squares = prior.df * prior.variance / self.size
         self._squares = np.maximum(self.equations.rss + self._prior_squares, _TINY)  # q
         self.df = np.maximum(self.products.df + prior.df, _TINY)

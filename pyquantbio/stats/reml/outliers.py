@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from pyquantbio.stats.arrays import Floats
-from pyquantbio.stats.factors import ratio
+from pyquantbio.stats.factors import n_levels, ratio
 from pyquantbio.stats.reml.criterion import Criterion
 from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, outer
 
@@ -26,7 +26,11 @@ def prior_hold(mode: Criterion) -> Floats:
 
 
 def upper_tail(mode: Criterion) -> Floats:
-    """The score test's p-value for each gene and term, given the posterior mode with h = 1."""
+    """The score test's p-value for each gene and term, given the posterior mode with h = 1.
+
+    It has Bonferroni's factor, so that no more genes lose the prior in a model with more terms. Beside other
+    terms, one with a level for each row is part of the residual, and is not scored.
+    """
     traces, prior, ones = mode.equations.traces, mode.prior, np.ones((len(mode.splits), 1))
     stretch = np.hstack([ones, mode.stretch])
     of_size = np.hstack([ones, mode.size_slope]) * stretch
@@ -38,4 +42,7 @@ def upper_tail(mode: Criterion) -> Floats:
     root = inverse_root(of_values + of_prior)
     variance = np.einsum("gik,gik->gk", root @ of_values, root @ of_prior)[:, 1:]
     score = (traces.single_y / mode.variance[:, None] - traces.single) * mode.stretch / 2
-    return special.ndtr(-ratio(score, np.sqrt(np.maximum(variance, 0))))
+    tail = special.ndtr(-ratio(score, np.sqrt(np.maximum(variance, 0))))
+    terms = mode.equations.layout.terms
+    scored = [len(terms) == 1 or n_levels(term.codes) < len(term.codes) for term in terms]
+    return np.where(scored, tail * sum(scored), 1)
