@@ -82,7 +82,7 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size, scored, hold = 
   if (any(scored)) {
     likelihood <- function(x) solved(expm1(x) / level_weight)$likelihood(at$residual)
     score <- -numDeriv::grad(likelihood, splits, "simple", method.args = list(eps = 1e-6)) / 2
-    z <- score / sqrt(diag(of_values %*% fit@vcov_varpar %*% of_prior)[-1])
+    z <- score / sqrt(pmax(diag(of_values %*% fit@vcov_varpar %*% of_prior)[-1], 1e-7))
     hold <- ifelse(scored, pmin(sum(scored) * pnorm(-z) / 0.1, 1)^2, 1)
     if (any(hold < 1)) return(at_posterior_mode(fit, prior, level_weight, in_size, FALSE, hold))
   }

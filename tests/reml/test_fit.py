@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from reml.mixed_studies import CONTRASTS, MODELS, study
+from reml.mixed_studies import CONTRASTS, MODELS, donor_study, study
 from scipy import sparse
 from support import gastro, round_trip
 
@@ -193,6 +193,13 @@ def test_the_replay_agrees_and_catches_a_changed_number(model, moderate, monkeyp
     assert {"log2fc", "se", "df", "joint_F", "joint_df", "variance", "qvalue"} <= set(found.index)
     assert list(found.index[found["status"] != "agrees"]) == ["log2fc"] * (model is None)
     assert "4 of 150 genes" in found.loc["se", "note"]
+
+
+def test_the_replay_agrees_where_the_prior_lets_go():
+    adata = donor_study(60, 4, 2, seed=0)
+    adata.X[:, ::5] += np.random.default_rng(0).normal(size=(8, 12)).repeat(2, axis=0)
+    pqb.tl.reml(adata, "group", random="donor", log_base=2)
+    assert set(pqb.crosscheck.replay(adata)["status"]) == {"agrees"}
 
 
 def test_two_colour_slides_are_fitted_by_channel_and_replayed(data, monkeypatch):

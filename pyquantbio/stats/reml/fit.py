@@ -107,14 +107,23 @@ def tested(
     A gene's contrasts are its row of `own_part` plus each column of `vectors`.
     """
     rows = GeneRows.of(layout, values, weights)
-    products, converged = Products.of(layout, rows), np.ones(len(values), bool)
-    if prior.precision.any():
-        mode = descend(layout, products, prior, (splits + prior.centre) / 2)
-        prior = replace(prior, hold=prior_hold(Criterion(layout, products, prior, mode.splits)))
-        outlying = np.flatnonzero((prior.hold < 1).any(axis=1))
-        mode[outlying] = descend(layout, products[outlying], prior[outlying], mode.splits[outlying])
-        splits, converged = mode.splits, mode.converged
-    hypotheses = Inference(Criterion(layout, products, prior, splits), rows.rough)
-    each = hypotheses.contrasts(own_part[:, :, None] + vectors)
-    together = JointTest(*np.full((3, len(values)), np.nan)) if joint is None else hypotheses.joint(joint)
-    return GeneTests(**vars(each), **vars(together), converged=converged)
+    products, vectors = Products.of(layout, rows), own_part[:, :, None] + vectors
+    if not prior.precision.any():
+        at = Criterion(layout, products, prior, splits)
+        return _tests(at, rows.rough, vectors, joint, np.ones(len(values), bool))
+    mode = descend(layout, products, prior, (splits + prior.centre) / 2)
+    at = Criterion(layout, products, prior, mode.splits)
+    tests, prior = _tests(at, rows.rough, vectors, joint, mode.converged), replace(prior, hold=prior_hold(at))
+    outlying = np.flatnonzero((prior.hold < 1).any(axis=1))
+    if len(outlying):
+        products, prior = products[outlying], prior[outlying]
+        mode = descend(layout, products, prior, mode.splits[outlying])
+        at = Criterion(layout, products, prior, mode.splits)
+        tests[outlying] = _tests(at, rows.rough[outlying], vectors[outlying], joint, mode.converged)
+    return tests
+
+
+def _tests(at: Criterion, rough: Floats, vectors: Floats, joint: Floats | None, converged: Mask) -> GeneTests:
+    hypotheses = Inference(at, rough)
+    together = JointTest(*np.full((3, len(rough)), np.nan)) if joint is None else hypotheses.joint(joint)
+    return GeneTests(**vars(hypotheses.contrasts(vectors)), **vars(together), converged=converged)

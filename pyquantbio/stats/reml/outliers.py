@@ -13,15 +13,16 @@ import numpy as np
 from scipy import special
 
 from pyquantbio.stats.arrays import Floats
-from pyquantbio.stats.factors import n_levels, ratio
+from pyquantbio.stats.factors import n_levels
 from pyquantbio.stats.reml.criterion import Criterion
+from pyquantbio.stats.reml.search import RIDGE
 from pyquantbio.stats.reml.small_matrices import diagonal, inverse_root, outer
 
 _ORDINARY_TAIL = 0.1
 
 
 def prior_hold(mode: Criterion) -> Floats:
-    """h: 1 for an ordinary term, 1/4 at a tail of 0.05, and 1/100 at 0.01."""
+    """h: 1 for an ordinary term, and falling with the square of a smaller tail."""
     return np.minimum(upper_tail(mode) / _ORDINARY_TAIL, 1) ** 2
 
 
@@ -42,7 +43,7 @@ def upper_tail(mode: Criterion) -> Floats:
     root = inverse_root(of_values + of_prior)
     variance = np.einsum("gik,gik->gk", root @ of_values, root @ of_prior)[:, 1:]
     score = (traces.single_y / mode.variance[:, None] - traces.single) * mode.stretch / 2
-    tail = special.ndtr(-ratio(score, np.sqrt(np.maximum(variance, 0))))
+    tail = special.ndtr(-score / np.sqrt(np.maximum(variance, RIDGE)))
     terms = mode.equations.layout.terms
     scored = [len(terms) == 1 or n_levels(term.codes) < len(term.codes) for term in terms]
     return np.where(scored, tail * sum(scored), 1)
