@@ -114,7 +114,7 @@ reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
   )
   if (!is.null(prior)) {
     prior[c("centre", "precision")] <- list(prior$centre[terms], prior$precision[terms])
-    fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size, repeated | length(terms) == 1)
+    fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size, repeated)
   }
   kept <- setdiff(seq_len(ncol(rows$X.)), attr(lme4::getME(fit, "X"), "col.dropped"))
   contrast <- function(k) lmerTest::contest1D(fit, vectors[kept, k])

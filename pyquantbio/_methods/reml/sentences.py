@@ -22,8 +22,8 @@ def _reml(p: Params) -> str:
     if p["moderate"]:
         split = ", and so was their split between the random terms" if len(facts["random"]) else ""
         said.append(f"Variances were moderated across genes with limma (Ritchie et al. 2015){split}.")
-        if len(facts["random"]):
-            said.append("A term's variance was moderated less where it was far above that of other genes.")
+        if set(facts["random"]) - {PSEUDOBULK}:
+            said.append("A random term's variance was moderated less where it far exceeded other genes'.")
     return " ".join([*said, FDR_SENTENCE])
 
 

@@ -29,8 +29,8 @@ def prior_hold(mode: Criterion) -> Floats:
 def upper_tail(mode: Criterion) -> Floats:
     """The score test's p-value for each gene and term, given the posterior mode with h = 1.
 
-    It has Bonferroni's factor, so that no more genes lose the prior in a model with more terms. Beside other
-    terms, one with a level for each row is part of the residual, and is not scored.
+    It has Bonferroni's factor, so that no more genes lose the prior in a model with more terms. A term with a
+    level for each row can hardly be told from the residual, and is not scored.
     """
     traces, prior, ones = mode.equations.traces, mode.prior, np.ones((len(mode.splits), 1))
     stretch = np.hstack([ones, mode.stretch])
@@ -44,6 +44,5 @@ def upper_tail(mode: Criterion) -> Floats:
     variance = np.einsum("gik,gik->gk", root @ of_values, root @ of_prior)[:, 1:]
     score = (traces.single_y / mode.variance[:, None] - traces.single) * mode.stretch / 2
     tail = special.ndtr(-score / np.sqrt(np.maximum(variance, RIDGE)))
-    terms = mode.equations.layout.terms
-    scored = [len(terms) == 1 or n_levels(term.codes) < len(term.codes) for term in terms]
+    scored = [n_levels(term.codes) < len(term.codes) for term in mode.equations.layout.terms]
     return np.where(scored, tail * sum(scored), 1)
