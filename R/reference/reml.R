@@ -49,7 +49,7 @@ expected_information <- function(fit, ratios) {
 # The fit at the posterior mode, in lmerTest's slots, so that lmerTest tests it. The size of the variance,
 # residual * (1 + sum(in_size * ratios)), has limma's prior. Each log(1 + level_weight * ratio) is normal.
 # The prior has a `hold` on each term, which is less than 1 where a first fit finds its variance too large.
-# That fit looks at the terms that are `scored`.
+# That fit looks at the terms that are `scored`. Both fits are returned, in a list.
 at_posterior_mode <- function(fit, prior, level_weight, in_size, scored, hold = 1) {
   deviance <- update(fit, devFunOnly = TRUE)
   state <- environment(deviance)
@@ -79,12 +79,13 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size, scored, hold = 
   of_size <- c(1, hold * in_size / at$multiple) * stretch
   of_prior <- prior$df / 2 * tcrossprod(of_size) + diag(c(0, hold * prior$precision))
   fit@vcov_varpar <- solve(of_values + of_prior)
+  freed <- NULL
   if (any(scored)) {
     likelihood <- function(x) solved(expm1(x) / level_weight)$likelihood(at$residual)
     score <- -numDeriv::grad(likelihood, splits, "simple", method.args = list(eps = 1e-6)) / 2
     z <- score / sqrt(pmax(diag(of_values %*% fit@vcov_varpar %*% of_prior)[-1], 1e-7))
-    hold <- ifelse(scored, pmin(sum(scored) * pnorm(-z) / 0.1, 1)^2, 1)
-    if (any(hold < 1)) return(at_posterior_mode(fit, prior, level_weight, in_size, FALSE, hold))
+    new_hold <- ifelse(scored, pmin(sum(scored) * pnorm(-z) / 0.1, 1)^2, 1)
+    if (any(new_hold < 1)) freed <- at_posterior_mode(fit, prior, level_weight, in_size, FALSE, new_hold)
   }
   fit@beta <- at$beta
   fit@vcov_beta <- at$residual * at$unscaled
@@ -93,7 +94,7 @@ at_posterior_mode <- function(fit, prior, level_weight, in_size, scored, hold = 
     at$residual * (moved$unscaled - at$unscaled) / 1e-5
   }
   fit@Jac_list <- c(list(fit@vcov_beta), lapply(seq_along(ratios), slope))
-  fit
+  c(list(fit), freed)
 }
 
 # Each contrast's estimate, error and df, the joint test, the components, and the variance's size with its df.
@@ -112,14 +113,22 @@ reference_mixed <- function(model, rows, vectors, joint, ratios, prior) {
     variance = fit@sigma^2 * c(fit@theta[order(terms)]^2, 1 / mean(rows$w.)),
     size = size(at), size_df = max(2 * size(at)^2 / drop(slope %*% fit@vcov_varpar %*% slope), 1)
   )
+  fits <- list(fit)
   if (!is.null(prior)) {
     prior[c("centre", "precision")] <- list(prior$centre[terms], prior$precision[terms])
-    fit <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size, repeated)
+    fits <- at_posterior_mode(fit, prior, colSums(weighted) / n_levels, in_size, repeated)
   }
   kept <- setdiff(seq_len(ncol(rows$X.)), attr(lme4::getME(fit, "X"), "col.dropped"))
-  contrast <- function(k) lmerTest::contest1D(fit, vectors[kept, k])
+  # Each test is from the fit that gives it the larger error.
+  contrast <- function(k) {
+    tests <- do.call(rbind, lapply(fits, lmerTest::contest1D, vectors[kept, k]))
+    tests[which.max(tests$`Std. Error`), ]
+  }
   each <- do.call(rbind, lapply(seq_len(ncol(vectors)), contrast))
-  together <- if (!is.null(joint)) lmerTest::contestMD(fit, t(joint[kept, ]))
+  together <- if (!is.null(joint)) {
+    tests <- do.call(rbind, lapply(fits, lmerTest::contestMD, t(joint[kept, ])))
+    tests[which.min(tests$`F value`), ]
+  }
   c(found, list(
     log2fc = each$Estimate, se = each$`Std. Error`, df = each$df,
     joint_F = together$`F value`, joint_df = together$DenDF

@@ -119,8 +119,21 @@ def tested(
         products, prior = products[outlying], prior[outlying]
         mode = descend(layout, products, prior, mode.splits[outlying])
         at = Criterion(layout, products, prior, mode.splits)
-        tests[outlying] = _tests(at, rows.rough[outlying], vectors[outlying], joint, mode.converged)
+        freed = _tests(at, rows.rough[outlying], vectors[outlying], joint, mode.converged)
+        tests[outlying] = _more_cautious(tests[outlying], freed)
     return tests
+
+
+def _more_cautious(held: GeneTests, freed: GeneTests) -> GeneTests:
+    """Each test from the fit that gives it the larger error.
+
+    A freed term leaves less to the residual, and a test within its levels would gain from the very values
+    that singled the gene out.
+    """
+    each, joint = freed.se > held.se, freed.f < held.f
+    chosen = dict.fromkeys(["estimate", "se", "df"], each) | dict.fromkeys(["f", "df_num", "df_den"], joint)
+    figures = {name: np.where(at, getattr(freed, name), getattr(held, name)) for name, at in chosen.items()}
+    return GeneTests(**figures, converged=held.converged & freed.converged)
 
 
 def _tests(at: Criterion, rough: Floats, vectors: Floats, joint: Floats | None, converged: Mask) -> GeneTests:
