@@ -39,15 +39,22 @@ def test_moderated_nulls_hold_with_several_terms(model):
     assert (pvalue < 0.005).mean() < 0.008
 
 
-@pytest.mark.parametrize(
-    ("n_donors", "n_samples", "tested"), [(3, 2, "group"), (4, 4, "group"), (3, 2, "time")]
-)
-def test_genes_that_vary_almost_only_between_donors_keep_the_null(n_donors, n_samples, tested):
+@pytest.mark.parametrize(("n_donors", "n_samples"), [(3, 2), (4, 4)])
+def test_genes_that_vary_almost_only_between_donors_keep_the_null(n_donors, n_samples):
     adata = donor_study(40_000, n_donors, n_samples, seed=0)
-    pqb.tl.reml(adata, tested, random="donor", log_base=2)
+    pqb.tl.reml(adata, "group", random="donor", log_base=2)
     table = adata.varm["reml"]
     assert 0.03 < (table["pvalue"] < 0.05).mean() < 0.06
     assert 0.02 < (table["pvalue"][adata.var["icc"] > 0.99] < 0.05).mean() < 0.08
+
+
+def test_freeing_the_donors_variance_adds_no_finding_within_donors(monkeypatch):
+    adata = donor_study(3000, 3, 2, seed=0)
+    freed = pqb.tl.reml(adata, "time", random="donor", log_base=2, copy=True).varm["reml"]
+    monkeypatch.setattr("pyquantbio.stats.reml.fit.prior_hold", lambda mode: mode.prior.hold)
+    held = pqb.tl.reml(adata, "time", random="donor", log_base=2, copy=True).varm["reml"]
+    assert (freed["se"] >= held["se"]).all()
+    assert 0.03 < (freed["pvalue"] < 0.05).mean() < 0.06
 
 
 def test_a_gene_of_sex_is_not_found_where_one_donor_breaks_the_pattern():
