@@ -43,7 +43,8 @@ class Prior(ByGene):
 
     @classmethod
     def flat(cls, n_genes: int, n_terms: int) -> Self:
-        return cls(*np.zeros((2, n_genes)), *np.zeros((2, n_genes, n_terms)), np.ones((n_genes, n_terms)))
+        (df, variance), (centre, precision) = np.zeros((2, n_genes)), np.zeros((2, n_genes, n_terms))
+        return cls(df, variance, centre, precision, np.ones((n_genes, n_terms)))
 
 
 @dataclass(frozen=True)
