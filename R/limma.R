@@ -1,9 +1,9 @@
 # limma's steps, on matrices of genes by arrays. `weights` is NULL, one row of array weights, or a matrix.
 
 # As in the User's Guide, a block takes two rounds: the weights and the correlation depend on each other.
-limma_voom <- function(counts, sizes, design, block, weigh_arrays) {
+limma_voom <- function(counts, sizes, design, block, weigh_arrays, span) {
   need("limma")
-  voom <- if (weigh_arrays) limma::voomWithQualityWeights else limma::voom
+  voom <- at_span(if (weigh_arrays) limma::voomWithQualityWeights else limma::voom, span)
   v <- voom(counts, design, lib.size = sizes)
   correlation <- if (!is.null(block)) limma_correlation(v$E, design, v$weights, block)
   if (isTRUE(is.finite(correlation))) {
@@ -14,9 +14,10 @@ limma_voom <- function(counts, sizes, design, block, weigh_arrays) {
 }
 
 # It fits the model too, as it takes the zeros that the model explains out of the residuals.
-limma_voom_fit <- function(counts, sizes, design, block, weigh_arrays) {
+limma_voom_fit <- function(counts, sizes, design, block, weigh_arrays, span) {
   need("edgeR")
-  fit <- edgeR::voomLmFit(counts, design, block = block, sample.weights = weigh_arrays, lib.size = sizes)
+  voom_fit <- at_span(edgeR::voomLmFit, span)
+  fit <- voom_fit(counts, design, block = block, sample.weights = weigh_arrays, lib.size = sizes)
   list(
     values = fit$EList$E, weights = fit$EList$weights, array_weights = fit$targets$sample.weight,
     correlation = fit$correlation, fit = linear_parts(fit)

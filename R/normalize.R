@@ -28,9 +28,7 @@ between_samples <- function(values, method, span) {
   if (method != "cyclicloess") {
     return(limma::normalizeBetweenArrays(values, method = method))
   }
-  # Later versions of limma would choose a span of their own.
-  fixed <- list(adaptive.span = FALSE)["adaptive.span" %in% names(formals(limma::normalizeCyclicLoess))]
-  do.call(limma::normalizeCyclicLoess, c(list(values, span = span), fixed))
+  at_span(limma::normalizeCyclicLoess, span)(values)
 }
 
 without_batches <- function(values, batch, batch2, covariates, design, weights) {

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import stock_r
 
 import pyquantbio as pqb
 
@@ -19,12 +18,6 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"The real data are not in {folder}; set PYQUANTBIO_DATA.")
     return folder.resolve()
-
-
-@pytest.fixture(scope="session")
-def span_is_fixed():
-    """Whether voom's span is 0.5, as in the published analyses. From limma 3.66 it is adaptive."""
-    return not stock_r("give(x = isTRUE(formals(limma::voom)$adaptive.span))")["x"].iloc[0, 0]
 
 
 @pytest.fixture(scope="session")

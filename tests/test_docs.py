@@ -83,10 +83,7 @@ def _example_files(data, tmp_path):
 
 
 @pytest.mark.parametrize("vignette", sorted((ROOT / "vignettes").glob("*.py")), ids=lambda file: file.name)
-def test_a_vignette_is_a_notebook_that_runs(vignette, data, monkeypatch, span_is_fixed, request):
-    if vignette.name == "rnaseq_counts.py" and not span_is_fixed:
-        reason = "It asserts the paper's numbers, which need a fixed span in voom."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+def test_a_vignette_is_a_notebook_that_runs(vignette, data, monkeypatch):
     monkeypatch.setenv("PYQUANTBIO_DATA", str(data))
     cells = jupytext.read(vignette).cells
     assert {cell.cell_type for cell in cells} == {"markdown", "code"}

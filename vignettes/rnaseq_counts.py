@@ -26,7 +26,8 @@ adata.obs
 #
 # `tl.limma` filters the genes, scales the libraries by TMM, and runs voom and limma. The paper keeps the
 # genes above one count per million in three samples or more. Without `genes=`, edgeR's `filterByExpr` would
-# choose them. The formula and the contrasts are written as in R.
+# choose them. The formula and the contrasts are written as in R. The span of 0.5 was voom's default at the
+# time, and limma now chooses its own.
 
 # %%
 counts = adata.layers["counts"]
@@ -36,7 +37,8 @@ contrasts = {
     "BasalvsML": "groupBasal - groupML",
     "LPvsML": "groupLP - groupML",
 }
-pqb.tl.limma(adata, design="~ 0 + group + lane", contrasts=contrasts, genes=expressed)
+paper = {"design": "~ 0 + group + lane", "contrasts": contrasts, "genes": expressed, "voom_span": 0.5}
+pqb.tl.limma(adata, **paper)
 fit = adata.uns["limma"]
 assert fit["n_expressed"] == 14_165
 fit["samples"]
@@ -57,9 +59,7 @@ changed
 # fold change, this keeps the false discovery rate.
 
 # %%
-pqb.tl.limma(
-    adata, design="~ 0 + group + lane", contrasts=contrasts, genes=expressed, lfc=1, key_added="twofold"
-)
+pqb.tl.limma(adata, **paper, lfc=1, key_added="twofold")
 assert adata.uns["twofold"]["down"].tolist() == [1417, 1512, 203]
 assert adata.uns["twofold"]["up"].tolist() == [1718, 1758, 182]
 top = pqb.get.results(adata, "twofold", contrast="BasalvsLP").head(6)

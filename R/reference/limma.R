@@ -18,8 +18,18 @@ reference_dgelist <- function(counts, design, keep = NULL, method = "TMM", facto
   y
 }
 
-reference_voom <- function(y, design, block = NULL, weigh = FALSE) {
-  voom <- if (weigh) limma::voomWithQualityWeights else limma::voom
+# `f` with other defaults. From limma 3.66, a span counts only if it is not adaptive.
+reference_span <- function(f, span) {
+  if (!is.null(span)) {
+    settings <- list(span = span, adaptive.span = FALSE)
+    known <- intersect(names(settings), names(formals(f)))
+    formals(f)[known] <- settings[known]
+  }
+  f
+}
+
+reference_voom <- function(y, design, block = NULL, weigh = FALSE, span = NULL) {
+  voom <- reference_span(if (weigh) limma::voomWithQualityWeights else limma::voom, span)
   v <- voom(y, design)
   correlation <- NULL
   if (!is.null(block)) {

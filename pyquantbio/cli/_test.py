@@ -16,7 +16,7 @@ _OF_MIXED_MODEL = ("genes", "interaction", "chains", "draws", "rng")
 _OF_TESTS = (
     "groupby", "group", "reference", "groups", "fixed", "random", "design", "contrasts", "by", "moderate",
     "weights", "treatment", "replicates", "independent_spots", "trend", "robust", "lfc", "pipeline",
-    "factors", "layer", "log_base",
+    "voom_span", "factors", "layer", "log_base",
 )  # fmt: skip
 
 
@@ -64,6 +64,7 @@ def _contrasts(context: click.Context, option: click.Parameter, texts: tuple[str
 @flag("--robust", bool, "limma: keep outlying variances from distorting the prior.")
 @flag("--lfc", float, "limma: test for a change beyond this log2 fold change, with treat.")
 @flag("--pipeline", click.Choice(["voom", "voomLmFit", "limma-trend"]), "limma, for counts. [voom]")
+@flag("--voom-span", float, "limma, for counts: the span of voom's trend. [limma's own]")
 @flag("--factors", str, "limma, for counts: TMM, TMMwsp, RLE, upperquartile or none. [TMM]")
 @flag("--mixed-model", bool, "Also fit the full model (3) to the genes found.")
 @flag("--genes", int, "Fit model (3) to this many of the best genes instead.")

@@ -37,6 +37,7 @@ def limma(
     weights: Literal["arrays"] | None = None,
     replicates: str | None = None,
     pipeline: Literal["voom", "voomLmFit", "limma-trend"] = "voom",
+    voom_span: float | None = None,
     genes: Iterable[Any] | None = None,
     factors: str | Iterable[float] = "TMM",
     layer: str | None = None,
@@ -86,6 +87,9 @@ def limma(
         A column of `var` whose equal values are spots of one gene, for limma's ``ndups``.
     pipeline
         For counts: ``"voom"``, edgeR's ``"voomLmFit"``, or ``"limma-trend"``.
+    voom_span
+        The span of voom's trend, by default limma's own. That was 0.5 before limma 3.66, so give 0.5 to
+        repeat an analysis from that time.
     genes
         For counts, the genes to test instead of those of ``filterByExpr``: a mask, or names.
     factors
@@ -119,13 +123,14 @@ def limma(
     ``obs[key + "_weight"]``
         With ``weights="arrays"``, the samples' weights.
     """
-    options = Options(pipeline, bool(trend), bool(robust), lfc, weights, replicates)
+    options = Options(pipeline, bool(trend), bool(robust), lfc, weights, replicates, voom_span)
     if isinstance(genes, int | np.integer):
         raise InputError("genes= takes a truth value for each gene, or a list of var_names.")
     if isinstance(factors, pd.Series):
         factors = factors.reindex(adata.obs_names)
     scaling = factors if isinstance(factors, str) else np.array([*factors], dtype=float)
     given = {"pipeline": pipeline != "voom", "genes": genes is not None, "factors": str(scaling) != "TMM"}
+    given["voom_span"] = voom_span is not None
     return run_test(
         adata,
         "limma",

@@ -73,12 +73,24 @@ def n_called(adata):
     return int(adata.uns["limma"]["up"][0] + adata.uns["limma"]["down"][0])
 
 
-def test_airway(data, stock, span_is_fixed):
+def test_airway(data, stock):
     adata = real_counts(data, "airway")
     pqb.tl.limma(adata, "dex", group="trt", reference="untrt", fixed="cell")
     assert_equals_stock(adata, stock["airway"])
-    assert n_called(adata) == (5170 if span_is_fixed else 5168)
+    pqb.tl.limma(adata, "dex", group="trt", reference="untrt", fixed="cell", voom_span=0.5)
+    assert n_called(adata) == 5170
     assert pqb.get.results(adata)["status"].value_counts()["unexpressed"] == 64_102 - 16_860
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "arrays"}, {"pipeline": "voomLmFit"}])
+def test_a_span_for_voom_changes_the_weights_and_is_replayed(options):
+    adata = pqb.datasets.simulate_counts(n_genes=400, rng=0)
+    for key, span in (("wide", 0.9), ("narrow", 0.1)):
+        pqb.tl.limma(adata, "condition", voom_span=span, key_added=key, **options)
+    assert (adata.varm["wide"]["t"] - adata.varm["narrow"]["t"]).abs().max() > 0.01
+    assert set(pqb.crosscheck.replay(adata)["status"]) == {"agrees"}
+    with pytest.raises(pqb.InputError, match="no share of the genes"):
+        pqb.tl.limma(adata, "condition", voom_span=2, **options)
 
 
 def test_yeast(yeast, stock):
@@ -106,9 +118,8 @@ def test_swirl_with_a_dye_effect_and_array_weights(swirl, stock):
     assert_equals_stock(swirl, stock["swirl"])
 
 
-def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast, span_is_fixed):
-    if not span_is_fixed:
-        pytest.skip("The table was made with a fixed span in voom.")
+def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast):
+    yeast = pqb.tl.limma(yeast, "condition", group="WT", reference="Snf2", voom_span=0.5, copy=True)
     theirs = pd.read_csv(data / "schurch_yeast" / "published_limma.tsv.gz", sep="\t", index_col=0)
     both = pqb.get.results(yeast).query("status == 'ok'").join(theirs)
     calls = pd.crosstab(both["adj.P.Val"] < 0.05, both["significance"] < 0.05)
@@ -116,22 +127,21 @@ def test_the_yeast_authors_table_has_more_genes_and_one_sample_fewer(data, yeast
 
     fewer = yeast[yeast.obs_names != "WT_rep01"].copy()
     seen = fewer.layers["counts"].any(axis=0)
-    pqb.tl.limma(fewer, "condition", group="WT", reference="Snf2", genes=seen)
+    pqb.tl.limma(fewer, "condition", group="WT", reference="Snf2", genes=seen, voom_span=0.5)
     assert set(fewer.var_names[seen]) == set(theirs.index)
     ours = fewer.varm["limma"].loc[theirs.index]
     assert ours["logFC"].round(2).tolist() == theirs["log2foldchange"].tolist()
     np.testing.assert_allclose([float(f"{q:.3g}") for q in ours["adj.P.Val"]], theirs["significance"], 1e-12)
 
 
-def test_every_figure_of_law_2016_at_its_printed_digits(data, span_is_fixed):
-    if not span_is_fixed:
-        pytest.skip("The paper's figures were made with a fixed span in voom.")
+def test_every_figure_of_law_2016_at_its_printed_digits(data):
     adata = real_counts(data, "law_mammary")
     counts = adata.layers["counts"]
     model = {
         "design": "~ 0 + group + lane",
         "contrasts": ["groupBasal - groupLP", "groupBasal - groupML", "groupLP - groupML"],
         "genes": (1e6 * counts / counts.sum(axis=1, keepdims=True) > 1).sum(axis=0) >= 3,
+        "voom_span": 0.5,
     }
     pqb.tl.limma(adata, **model, key_added="eBayes")
     pqb.tl.limma(adata, **model, lfc=1, key_added="treat")

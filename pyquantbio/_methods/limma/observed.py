@@ -103,6 +103,7 @@ def _voom(study: Study, arrays: Arrays, options: Options) -> Observed:
         design=arrays.design.matrix,
         block=arrays.block,
         weigh_arrays=options.weights is not None,
+        span=options.voom_span,
     )
     found["correlation"] = None if arrays.block is None else float(found["correlation"][0])
     return Observed(

@@ -22,6 +22,7 @@ class Options:
     lfc: float = 0
     weights: str | None = None
     replicates: str | None = None
+    voom_span: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("pipeline", self.pipeline, PIPELINES)
@@ -32,6 +33,13 @@ class Options:
             )
         if not (is_number(self.lfc) and 0 <= self.lfc < math.inf):
             raise InputError(f"lfc={self.lfc!r} is no size of a log2 fold change. Give 0 or more.")
+        if self.voom_span is not None:
+            if not (is_number(self.voom_span) and 0 < self.voom_span <= 1):
+                raise InputError(
+                    f"voom_span={self.voom_span!r} is no share of the genes. Give one such as 0.5."
+                )
+            if self.pipeline == "limma-trend":
+                raise InputError('pipeline="limma-trend" does not run voom. Leave out voom_span=.')
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> "Options":

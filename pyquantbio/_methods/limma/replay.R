@@ -33,9 +33,10 @@ redo_limma <- function(step) {
 }
 
 limma_of_counts <- function(y, design, block, options) {
+  voom_fit <- reference_span(edgeR::voomLmFit, options$voom_span)
   switch(options$pipeline,
-    voom = reference_voom(y, design, block, options$weigh),
-    voomLmFit = edgeR::voomLmFit(y, design, block = block, sample.weights = options$weigh),
+    voom = reference_voom(y, design, block, options$weigh, options$voom_span),
+    voomLmFit = voom_fit(y, design, block = block, sample.weights = options$weigh),
     limma_of_logs(limma_object(edgeR::cpm(y, log = TRUE, prior.count = 3)), design, block, options)
   )
 }

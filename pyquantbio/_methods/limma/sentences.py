@@ -15,7 +15,7 @@ def _limma(p: Params) -> str:
     hypothesis = f"{p['group']} against {p['reference']}" if "group" in p else facts["hypothesis"]
     said = []
     if p.get("kind") == "counts":
-        how = _PIPELINES[options.pipeline]
+        how = _PIPELINES[options.pipeline] + f" at a span of {options.voom_span}" * bool(options.voom_span)
         said.append(f"Counts were turned into log2 counts per million {how} (Law et al. 2014).")
     if options.weights:
         said.append("Each sample was weighted by its estimated quality (Ritchie et al. 2006).")
