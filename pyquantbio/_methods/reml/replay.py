@@ -21,8 +21,9 @@ from pyquantbio.stats.arrays import Codes, Floats, Mask
 
 SOURCES = [reference("reml"), Path(__file__).with_name("replay.R")]
 _SAMPLED_GENES, _FEWEST_GENES = 24, 3  # for all subsets together, and for each
-# Where a term has thousands of times the residual's variance, lmerTest's differences lose their digits.
-_LARGEST_CHECKED_SPLIT = 10.0
+# lmerTest's differences lose their digits where a term has thousands of times the residual's variance, and
+# where the likelihood is all but flat.
+_LARGEST_CHECKED_SPLIT, _FLATTEST_CHECKED = 10.0, 1e5
 # lmerTest finds its optimum and its derivatives numerically.
 _TOLERANCES = dict.fromkeys(["log2fc", "se"], 1e-4) | dict.fromkeys(["df", "joint_df", "size_df"], 1e-2)
 _TOLERANCES |= dict.fromkeys(["variance", "size", "joint_F"], 1e-3)
@@ -79,7 +80,9 @@ def _job(study: Study, part: Part, step: Step, most: int) -> Job:
 
 def ordinary_genes(fitted: Fitted, eligible: Mask, most: int) -> Codes:
     """A seeded sample of the `eligible` genes that lmerTest can check."""
-    plain = np.flatnonzero(eligible & (fitted.own.splits < _LARGEST_CHECKED_SPLIT).all(axis=1))
+    own = fitted.own
+    checkable = (own.splits < _LARGEST_CHECKED_SPLIT).all(axis=1) & (own.flatness < _FLATTEST_CHECKED)
+    plain = np.flatnonzero(eligible & checkable)
     if not len(plain):
         raise NotCheckableError("no gene has an ordinary fit")
     return np.sort(np.random.default_rng(0).permutation(plain)[:most])

@@ -38,6 +38,7 @@ class OwnFit(ByGene):
     explained: Floats  # the variance that is due to each fixed term, each random term and the residual
     size: Floats  # s2 t, which has the prior
     size_df: Floats
+    flatness: Floats
     n_values: Codes
     df: Floats
     constant: Mask
@@ -85,6 +86,7 @@ def own_fit(layout: Layout, values: Floats, weights: Floats, term_of: Codes, tho
         explained=explained,
         size=at.variance * at.size,
         size_df=hypotheses.size_df,
+        flatness=hypotheses.flatness,
         n_values=n_values,
         df=products.df,
         constant=constant,

@@ -77,13 +77,18 @@ class Inference:
         if at.prior.precision.any():
             self._uncertainty = _Uncertainty.expected(at, at.slopes(), below_bound)
         else:
-            root = curvature_root(slopes, below_bound & (at.splits > 0))
+            root, _ = curvature_root(slopes, below_bound & (at.splits > 0))
             self._uncertainty = _Uncertainty(at, root, at.variance_slope)
 
     @property
     def size_df(self) -> Floats:
         """Of the size of the variance; at least 1, since limma's estimate of the prior breaks down near 0."""
         return np.maximum(self._uncertainty.df(self._at.size_slope[:, :, None])[:, 0], 1)
+
+    @property
+    def flatness(self) -> Floats:
+        """The trace of H^-1: how far the splits can move together at little cost."""
+        return np.square(self._uncertainty.root).sum(axis=(1, 2))
 
     def contrasts(self, vectors: Floats) -> Estimates:
         """`vectors` is genes by X's coefficients by contrasts."""

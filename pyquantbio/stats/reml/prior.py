@@ -26,6 +26,7 @@ _ROUNDS = 4
 _INNER_ROUNDS = 8
 _ROUGH_STEP = 0.2
 _OUTLYING_TAIL = 1e-3
+_LARGEST_START = 5.0
 
 
 def with_split_prior(
@@ -48,6 +49,8 @@ def _estimate(
     layout: Layout, products: Products, prior: Prior, splits: Floats, trend: Floats
 ) -> tuple[Floats, Floats]:
     """The centres' coefficients, `trend`'s columns by terms, and each term's precision."""
+    # Where a gene's residual variance is zero, its own search ends on a ridge, wherever rounding leaves it.
+    splits = np.maximum(splits - np.maximum(splits.max(axis=1, keepdims=True) - _LARGEST_START, 0), 0)
     coefficients: Floats = np.linalg.lstsq(trend, splits)[0].astype(float)
     precision: Floats = np.ones(splits.shape[1])
     for _ in range(_ROUNDS):

@@ -17,14 +17,17 @@ LAST_STEP = 1e-3
 # Added to the curvature, for a term of which a gene's values say nothing.
 RIDGE = 1e-7
 
-_SHORT_STEP, _LONGEST_STEP = 0.01, 2.0
+_SHORT_STEP, _BENT_STEP, _LONGEST_STEP = 0.01, 0.05, 2.0
+_SHORTENING = 3
+_NEAR_BOUND = 0.05
 _MOST_STEPS = 100
 _ROUNDING = 1e-13
 _SHARP = 8.0  # a curvature that gives a split to about 0.5
 _PRESENT, _FAR_SPLIT = 0.5, 5.0
 _TYPICAL_SPLIT = 1.5
 _SCOUTING_STEP = 0.6
-_REAL_GAIN, _SMALL_GAIN = 1e-4, 0.01
+_REAL_GAIN, _SMALL_GAIN, _LEAST_GAIN = 1e-4, 0.01, 1e-9
+_RIDGE_END = 12.0
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,11 @@ def descend(
     moving, step, gradient = np.arange(len(splits)), _newton_step(splits, slopes), slopes.gradient
     for _ in range(_MOST_STEPS):
         trial, length = np.clip(splits[moving] + step, 0, LARGEST_SPLIT), np.abs(step).max(axis=1)
-        # On a ridge, as when the residual's variance nears zero, long steps gain nothing.
-        arrived = (length < last_step) | (np.abs(dot(gradient, step)) < min(last_step**2, _SMALL_GAIN))
+        # On a ridge, as when the residual's variance nears zero, long steps gain nothing. An exact search
+        # still follows it a good way, since the estimates and their df settle later than the criterion.
+        unsettled = (last_step <= LAST_STEP) & (length > _SHORT_STEP) & (trial.max(axis=1) < _RIDGE_END)
+        least_gain = np.where(unsettled, _LEAST_GAIN, min(last_step**2, _SMALL_GAIN))
+        arrived = (length < last_step) | (np.abs(dot(gradient, step)) < least_gain)
         trusted = arrived & (length < max(last_step, _SHORT_STEP))
         splits[moving[trusted]] = trial[trusted]
         if arrived.any():
@@ -97,7 +103,7 @@ def descend(
             break
         slopes = Criterion(layout, products, prior, trial).slopes()
         better = slopes.value - found.value[moving] <= _ROUNDING * np.abs(slopes.value)
-        step = np.where(better[:, None], _newton_step(trial, slopes), step / 3)
+        step = np.where(better[:, None], _newton_step(trial, slopes), step / _SHORTENING)
         gradient[better] = slopes.gradient[better]
         found[moving[better]] = Minimum(trial, slopes.value, diagonal(slopes.expected), better)[better]
     found.converged[moving] = False
@@ -106,23 +112,41 @@ def descend(
 
 def free_root(curvature: Floats, free: Mask) -> Floats:
     """The `inverse_root` of the curvature among the splits that are `free`."""
+    return inverse_root(_among(curvature, free))
+
+
+def _among(curvature: Floats, free: Mask) -> Floats:
     among = curvature * (free[:, None] & free[:, :, None])
     diagonal(among)[:] += RIDGE * free
-    return inverse_root(among)
+    return among
 
 
-def curvature_root(slopes: Slopes, free: Mask) -> Floats:
-    """The `free_root` of the Hessian, or of its expectation where the criterion is not convex."""
+def curvature_root(slopes: Slopes, free: Mask) -> tuple[Floats, Mask]:
+    """The `free_root` of the Hessian, or of its expectation where the criterion is not convex; and where."""
     root = free_root(slopes.hessian, free)
     bent = ((diagonal(root) == 0) & free).any(axis=1)
     root[bent] = free_root(slopes.expected[bent], free[bent])
-    return root
+    return root, bent
 
 
 def _newton_step(splits: Floats, slopes: Slopes) -> Floats:
     """A split that is pressed against a bound goes to it, and the others take Newton's step."""
     to_bound = np.where(slopes.gradient > 0, -splits, LARGEST_SPLIT - splits)
     free = np.abs(to_bound) > LAST_STEP
-    step = np.where(free, -solve(curvature_root(slopes, free), slopes.gradient), to_bound)
+    step = _step_of(free, slopes, to_bound)
+    # If a near bound cuts off most of one split's step, what is left of the whole step may lead uphill.
+    cut = free & (np.abs(to_bound) < _NEAR_BOUND) & (step * to_bound > _SHORTENING * to_bound**2)
+    if len(again := np.flatnonzero(cut.any(axis=1))):
+        step[again] = _step_of((free & ~cut)[again], slopes[again], to_bound[again])
     longest = np.abs(step).max(axis=1, initial=_LONGEST_STEP)
     return step * (_LONGEST_STEP / longest)[:, None]
+
+
+def _step_of(free: Mask, slopes: Slopes, to_bound: Floats) -> Floats:
+    """Where the criterion is not convex, a level slope is no minimum, so the step also follows the bend."""
+    root, bent = curvature_root(slopes, free)
+    step = -solve(root, slopes.gradient)
+    if bent.any():
+        falling = np.linalg.eigh(_among(slopes.hessian[bent], free[bent])).eigenvectors[:, :, 0]
+        step[bent] -= falling * np.copysign(_BENT_STEP, dot(falling, slopes.gradient[bent]))[:, None]
+    return np.where(free, step, to_bound)
