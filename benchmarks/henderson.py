@@ -19,6 +19,12 @@ from pyquantbio import bridge
 
 N_GENES = 20_000
 REPEATS = 5
+LAYOUTS = (
+    "Donors within sites",
+    "The same, in both conditions",
+    "Donors crossed with 10 batches",
+    "The same, with a batch for every 20 donors",
+)
 
 
 def our_seconds(adata: AnnData, repeats: int = REPEATS, **options: Any) -> float:
@@ -63,9 +69,10 @@ def print_speed(n_genes: int) -> None:
 
 
 def donor_study(layout: str, n_donors: int, n_genes: int) -> AnnData:
-    """Four samples of each donor, a site or batch for every 20 donors, and 30% missing."""
+    """Four samples of each donor, and 30% missing. Sites and batches have 20 donors, or there are 10."""
     rng, row = np.random.default_rng(0), np.arange(4 * n_donors)
-    site = rng.integers(n_donors // 20, size=len(row)) if "crossed" in layout else row // 80
+    n_batches = 10 if "10 batches" in layout else n_donors // 20
+    site = rng.integers(n_batches, size=len(row)) if "batch" in layout else row // 80
     target = row % 2 if "both" in layout else row // 4 % 2
     obs = pd.DataFrame({"donor": row // 4, "site": site, "target": target}).astype(str).rename(index=str)
     x = rng.normal(8, 1, (len(row), n_genes))
@@ -78,7 +85,7 @@ def print_growth(n_genes: int) -> None:
         + "|---" * 5
         + "|"
     )
-    for layout in ("Donors within sites", "The same, in both conditions", "Donors crossed with batches"):
+    for layout in LAYOUTS:
         few, many = (
             our_seconds(donor_study(layout, size, n_genes), 3, random=["donor", "site"]) / n_genes * 1000
             for size in (200, 2000)

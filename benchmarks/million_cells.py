@@ -1,6 +1,6 @@
 """The commands on an h5ad file of many cells: time, peak memory, and how often they read the matrix.
 
-Usage: python -m benchmarks.million_cells [CELLS ...]. A million cells take 8 GB in the temporary folder.
+Usage: python -m benchmarks.million_cells [CELLS ...]. A million cells take 13 GB in the temporary folder.
 """
 
 import sys
