@@ -5,7 +5,7 @@ import pytest
 
 import pyquantbio as pqb
 from pyquantbio._methods.reml import replay
-from pyquantbio.stats.reml import fit
+from pyquantbio.stats.reml import fit, prior
 from pyquantbio.stats.reml.criterion import Criterion, Prior
 
 
@@ -53,8 +53,17 @@ def test_the_replay_agrees_on_the_flattest_genes_that_it_checks(seed, monkeypatc
     assert set(pqb.crosscheck.replay(fitted(summed(seed)))["status"]) == {"agrees"}
 
 
-def test_rounding_on_a_ridge_does_not_reach_the_prior():
-    """Another order of the rows rounds differently, as another processor does."""
-    sums = summed(5)
-    one, other = (fitted(each).varm["reml"] for each in (sums, sums[::-1].copy()))
-    np.testing.assert_allclose(one["se"], other["se"], rtol=1e-5)
+def test_genes_on_a_ridge_do_not_keep_the_prior_from_settling(monkeypatch):
+    cells = pqb.datasets.simulate_counts(n_donors=3, n_cells=300, n_cell_types=5, differential=0, rng=0)
+    estimate, precisions = prior._estimate, []
+
+    def noted(*given):
+        centres, precision = estimate(*given)
+        precisions.append(precision)
+        return centres, precision
+
+    monkeypatch.setattr(prior, "_estimate", noted)
+    for rounds in (prior._ROUNDS, 20):
+        monkeypatch.setattr(prior, "_ROUNDS", rounds)
+        pqb.tl.rank_markers(cells, "cell_type", random="donor")
+    np.testing.assert_allclose(*precisions, rtol=0.05)
