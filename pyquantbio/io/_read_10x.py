@@ -111,7 +111,7 @@ def _from_folder(folder: Path) -> _Parts:
         n_features, n_cells, n_counts = scipy.io.mminfo(io.BytesIO(data))[:3]
         if n_counts > len(data) or max(n_features, n_cells) > limits.FIELDS:
             raise ValueError("it is shorter than its first lines state")
-        return sparse.csr_matrix(scipy.io.mmread(io.BytesIO(data)).T), barcodes, features
+        return sparse.csr_matrix(scipy.io.mmread(io.BytesIO(data), spmatrix=False).T), barcodes, features
     except (ValueError, OverflowError) as error:
         raise InputError(f"{file.name} is truncated or damaged ({error}). Copy it again.") from error
 
