@@ -30,7 +30,8 @@ def verify(results: Path, folder: Path | None, all_genes: bool | None, source: P
     from pyquantbio.cli._output import RESULT, SAMPLES
     from pyquantbio.cli._stored import read_stored, with_matrices_of
 
-    places = [file.parent for pattern in (RESULT, f"*/{RESULT}") for file in sorted(results.glob(pattern))]
+    patterns = (RESULT, f"[!.]*/{RESULT}")  # a command that was killed leaves a hidden scratch folder
+    places = [file.parent for pattern in patterns for file in sorted(results.glob(pattern))]
     if not places:
         raise InputError(f"There is no {RESULT} in {results}. Name a folder that markers or test wrote.")
     wrong, agreed = [], 0

@@ -114,6 +114,15 @@ def test_contrasts_and_gene_sets_equal_the_api_and_verify(tmp_path):
     assert command_line("verify", "out").exit_code == 0
 
 
+def test_columns_of_text_as_pandas_3_stores_them_are_kept():
+    samples = pqb.datasets.simulate_counts(n_genes=300, rng=0)
+    samples.var["symbol"] = pd.array(samples.var_names.str.upper(), dtype="string")
+    with ad.settings.override(allow_write_nullable_strings=True):
+        samples.write_h5ad("samples.h5ad")
+    run("samples.h5ad", "--groupby", "condition")
+    assert list(ad.read_h5ad("out/result.h5ad").var["symbol"]) == list(samples.var["symbol"])
+
+
 def test_cells_on_disk_give_what_they_give_in_memory_and_verify(monkeypatch):
     cells = pqb.datasets.simulate_counts(n_genes=300, n_cells=120, n_cell_types=2, paired=True, rng=2)
     rare = (cells.obs["donor"] == cells.obs["donor"].iloc[0]) & (np.arange(cells.n_obs) % 5 == 0)

@@ -87,12 +87,20 @@ def test_a_full_disk_leaves_earlier_results_whole(slides, file):
     done = subprocess.run(
         [*PROGRAM, "markers", "targets.txt", "--group", "bladder", "-o", "out", "--no-report"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        env=os.environ | {"MALLOC_PERTURB_": "165"},  # so that reading what was never written shows
         capture_output=True,
         text=True,
     )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert "Could not write to out" in done.stderr
     assert contents(slides / "out") == before
+
+
+def test_verify_passes_over_what_a_killed_command_left(slides):
+    command_line("markers", "targets.txt", "--group", "cartilage", "-o", "out", "--no-report")
+    (scratch := slides / "out" / ".pyquantbio-killed").mkdir()
+    (scratch / "result.h5ad").write_bytes((slides / "out" / "result.h5ad").read_bytes()[:1000])
+    assert command_line("verify", "out").exit_code == 0
 
 
 def test_a_read_only_folder_leaves_earlier_results_whole(slides):
