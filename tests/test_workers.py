@@ -10,6 +10,7 @@ from contextlib import suppress
 import joblib
 import pandas as pd
 import pytest
+import threadpoolctl
 from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_array_equal
 
@@ -89,6 +90,21 @@ def test_blas_is_not_limited_while_r_may_be_loading_a_library():
         other.join(0.5)
         assert other.is_alive()
     other.join()
+
+
+def test_ctrl_c_while_libraries_are_listed_is_not_lost(monkeypatch):
+    before, controller = threadpoolctl.threadpool_info(), threadpoolctl.ThreadpoolController
+    inspect = controller._make_controller_from_path  # called back from C, for each library
+
+    def interrupted(self, path):
+        signal.raise_signal(signal.SIGINT)
+        inspect(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(controller, "_make_controller_from_path", interrupted)
+        with pytest.raises(KeyboardInterrupt), one_blas_thread():
+            pass
+    assert threadpoolctl.threadpool_info() == before
 
 
 def test_a_workers_errors_and_warnings_come_back(raw_study):

@@ -103,9 +103,11 @@ def one_blas_thread() -> Iterator[None]:
     global _blas_users
     with _blas_lock:
         if not _blas_users:
-            # Listing the loaded libraries deadlocks with a thread in which R is loading one.
-            with bridge.paused():
-                _blas_limit.enter_context(threadpool_limits(1, "blas"))
+            with ExitStack() as limit:
+                # Listing the loaded libraries swallows Ctrl-C, and deadlocks with R if that is loading one.
+                with bridge.paused():
+                    limit.enter_context(threadpool_limits(1, "blas"))
+                _blas_limit.push(limit.pop_all())
         _blas_users += 1
     try:
         yield

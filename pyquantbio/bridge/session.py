@@ -46,8 +46,8 @@ def entered() -> Iterator[Any]:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Wait until no other thread is in R, and keep them out. It does not start R."""
-    with _lock:
+    """Wait until no other thread is in R, and keep them out. Ctrl-C waits too. It does not start R."""
+    with _lock, _interrupt_deferred():
         yield
 
 
